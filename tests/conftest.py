@@ -1,0 +1,41 @@
+import logging
+import os
+
+import pytest
+
+from tracekit import faults
+
+for name in list(os.environ):
+    if name.startswith(("TRACEKIT_", "OTEL_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_")):
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def store_path(tmp_path, monkeypatch):
+    """The default store of this test and of the processes that it starts."""
+    path = tmp_path / "traces.db"
+    monkeypatch.setenv("TRACEKIT_STORE", str(path))
+    return path
+
+
+@pytest.fixture(autouse=True)
+def _no_swallowed_faults(request, caplog):
+    """The guard hides our faults from applications, but must not hide them from tests."""
+    faults.forget_reports()
+    yield
+    if not request.node.get_closest_marker("expects_fault"):
+        records = [*caplog.get_records("call"), *caplog.records]
+        assert not [
+            logging.Formatter().format(record)
+            for record in records
+            if (record.name == "tracekit" and record.levelno >= logging.ERROR)
+            or record.name == "langchain_core.callbacks.manager"
+        ]
+
+
+@pytest.fixture
+def provider():
+    from tracekit.demo.provider import ScriptedProvider
+
+    with ScriptedProvider() as scripted:
+        yield scripted

@@ -1,0 +1,1 @@
+"""Scopes, live spans and their delivery to handlers."""

@@ -1,0 +1,1 @@
+"""The consumers of spans."""

@@ -1,0 +1,1 @@
+"""The data that every source produces and every consumer reads."""

@@ -1,0 +1,73 @@
+"""Finds the words that a person would call a span's question and answer."""
+
+import json
+from typing import Any
+
+from tracekit.model.messages import Message, is_message, message_text, tool_calls
+from tracekit.model.span import Span
+
+PREVIEW_LENGTH = 300
+
+_QUESTION_KEYS = ("input", "question", "query", "prompt", "messages", "task", "text", "content")
+_ANSWER_KEYS = ("output", "answer", "response", "result", "text", "messages", "content")
+
+
+def question_of(span: Span) -> str:
+    return one_line(question_text(span.input))
+
+
+def answer_of(span: Span) -> str:
+    if span.error and span.output is None:
+        return one_line(f"{span.error.type}: {span.error.message}")
+    return one_line(answer_text(span.output))
+
+
+def question_text(value: Any) -> str:
+    return _gist(value, _QUESTION_KEYS, ("user", "human"))
+
+
+def answer_text(value: Any) -> str:
+    return _gist(value, _ANSWER_KEYS, ())
+
+
+def one_line(text: str, length: int = PREVIEW_LENGTH) -> str:
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def as_text(value: Any) -> str:
+    """A string as it is; anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _gist(value: Any, keys: tuple[str, ...], roles: tuple[str, ...]) -> str:
+    if value is None:
+        return ""
+    if is_message(value):
+        return _message_gist(value)
+    if isinstance(value, dict):
+        for key in (*keys, "page_content"):
+            if value.get(key) not in (None, "", [], {}):
+                return _gist(value[key], keys, roles)
+        if len(value) == 1:
+            return _gist(next(iter(value.values())), keys, roles)
+        return ", ".join(f"{key}: {_gist(item, keys, roles)}" for key, item in value.items())
+    if isinstance(value, list) and value:
+        if all(map(_role, value)):
+            turn = next((t for t in reversed(value) if _role(t) in roles), value[-1])
+            return _gist(turn[1] if isinstance(turn, list) else turn, keys, roles)
+        return "; ".join(_gist(item, keys, roles) for item in value[:20])
+    return as_text(value)
+
+
+def _role(turn: Any) -> Any:
+    """The role of a message in any of the spellings that LangChain accepts."""
+    if isinstance(turn, list) and len(turn) == 2:
+        return turn[0] in ("system", "user", "human", "assistant", "ai") and turn[0]
+    return isinstance(turn, dict) and turn.get("role")
+
+
+def _message_gist(message: Message) -> str:
+    results = (p.get("response") for p in message["parts"] if p["type"] == "tool_call_response")
+    calls = (f"{c.get('name')}({as_text(c.get('arguments'))})" for c in tool_calls(message))
+    return message_text(message) or ", ".join([*calls, *map(as_text, results)])

@@ -1,0 +1,170 @@
+"""One step of a run, whatever its source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+Kind = Literal["agent", "chain", "llm", "tool", "retriever", "embedding"]
+Status = Literal["running", "ok", "error", "cancelled", "interrupted", "abandoned"]
+
+MODEL_KINDS = frozenset({"llm", "embedding"})
+
+
+@dataclass(slots=True, frozen=True)
+class Usage:
+    """The tokens of one call. The two totals include every subset."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    estimated: bool = False
+    #: Rarer subsets that have rates of their own, such as `cache_write_1h_tokens`.
+    details: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(slots=True, frozen=True)
+class Price:
+    """How a call's cost came about. Amounts are dollars."""
+
+    #: The price entry that matched, such as `openai/gpt-4o-mini`.
+    entry: str
+    input_cost: float
+    output_cost: float
+    #: What the same tokens would have cost more without the provider's cache.
+    cache_savings: float = 0.0
+    #: Why the entry may be the wrong one.
+    uncertain: str | None = None
+
+
+@dataclass(slots=True)
+class ModelCall:
+    """What is known of a request to a model, beside its messages and tokens."""
+
+    provider: str | None = None
+    request_model: str | None = None
+    #: The Azure deployment that served the call.
+    deployment: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    #: The tools offered, each `{name, description, parameters}`.
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    response_id: str | None = None
+    finish_reason: str | None = None
+    #: What selects a variant of the price, such as `{"service_tier": "flex"}`.
+    price_context: dict[str, str] = field(default_factory=dict)
+    streamed: bool = False
+    #: Seconds from the start of the span.
+    time_to_first_token: float | None = None
+    #: The stream failed or was left before its end.
+    incomplete: bool = False
+    #: A local cache answered, so nothing was sent or billed.
+    cache_hit: bool = False
+
+
+@dataclass(slots=True, frozen=True)
+class SpanError:
+    type: str
+    message: str
+    stack: str | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class Event:
+    """Something that happened during a span.
+
+    | name | data |
+    |---|---|
+    | `agent_action` | `{tool, input, thought}` |
+    | `agent_finish` | `{output, thought}` |
+    | `text` | `{text}` |
+    | `retry` | `{attempt, error}` |
+    | `custom` | `{name, data}` |
+    """
+
+    name: str
+    time: datetime
+    data: Any = None
+
+
+class Bill(NamedTuple):
+    usage: Usage | None
+    cost: float | None
+    price: Price | None
+
+
+class _DeferredBill:
+    """Leaves `usage`, `cost` and `price` unset until one of them is read.
+
+    Pricing takes longer than all the rest of tracing, so its reader pays, not the application.
+    """
+
+    __slots__ = ("_settle",)
+
+    def _defer_bill(self, settle: Callable[[], Bill]) -> None:
+        self._settle = settle
+        for name in Bill._fields:
+            delattr(self, name)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in Bill._fields:
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            bill = self.usage, self.cost, self.price = self._settle()
+            return getattr(bill, name)
+
+
+@dataclass(slots=True, kw_only=True)
+class Span(_DeferredBill):
+    """One step of a run. Its values are plain JSON data, shared between handlers: read only."""
+
+    id: str
+    trace_id: str
+    parent_id: str | None = None
+    name: str
+    kind: Kind = "chain"
+    status: Status = "running"
+    start: datetime
+    end: datetime | None = None
+    input: Any = None
+    output: Any = None
+    tags: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    error: SpanError | None = None
+    events: list[Event] = field(default_factory=list)
+    project: str | None = None
+    session: str | None = None
+    user: str | None = None
+    #: On a tool's span, the id of the model's call that it answers.
+    tool_call_id: str | None = None
+    model: str | None = None
+    call: ModelCall | None = None
+    usage: Usage | None = None
+    #: Dollars, or None when unknown.
+    cost: float | None = None
+    price: Price | None = None
+
+    @property
+    def duration(self) -> float | None:
+        """Seconds, or None while the span is open."""
+        return None if self.end is None else (self.end - self.start).total_seconds()
+
+
+_UNBILLED_FIELDS = tuple(f.name for f in fields(Span) if f.name not in Bill._fields)
+
+
+def copy_span(span: Span) -> Span:
+    """The span as it is now, unaffected by what happens to it later. Prices nothing."""
+    copy = Span(**{name: getattr(span, name) for name in _UNBILLED_FIELDS})
+    copy.events = span.events[:]
+    if hasattr(span, "_settle"):
+        copy._defer_bill(span._settle)
+    else:
+        copy.usage, copy.cost, copy.price = span.usage, span.cost, span.price
+    return copy
