@@ -1,0 +1,118 @@
+"""The provider itself: its script, its ledger, and clients aimed at it."""
+
+import ssl
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
+
+from tracekit.demo.provider import openai_chat, openai_completions, openai_embeddings, openai_wire
+from tracekit.demo.provider.exchange import Charge, Reply, Request, Response
+from tracekit.demo.provider.server import LoopbackServer
+
+if TYPE_CHECKING:
+    from langchain_openai import ChatOpenAI, OpenAIEmbeddings
+
+# By the end of the path, so that Azure's deployment paths match too. The first match wins.
+_FORMATS = {
+    "/chat/completions": openai_chat.respond,
+    "/completions": openai_completions.respond,
+    "/embeddings": openai_embeddings.respond,
+}
+
+
+class ScriptedProvider:
+    """Serves from the moment it is made until it is closed or its `with` block ends."""
+
+    def __init__(self) -> None:
+        #: Answers once the script has run out.
+        self.responder: Callable[[Request], Reply | str] = lambda request: Reply("ok")
+        #: The status, delay and usage of embeddings, which take nothing from the script.
+        self.embedding_reply = Reply()
+        self.requests: list[Request] = []
+        self.ledger: list[Charge] = []
+        self._script: deque[Reply | str] = deque()
+        self._server = LoopbackServer(self._answer)
+        self._cleanup = ExitStack()
+        self._cleanup.callback(self._server.close)
+        self.url = f"http://127.0.0.1:{self._server.port}"
+        self.base_url = f"{self.url}/v1"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def script(self, *replies: Reply | str) -> None:
+        """Queue replies, one for each request."""
+        self._script.extend(replies)
+
+    def chat_model(self, model: str = "gpt-4o-mini", **kwargs: Any) -> "ChatOpenAI":
+        from langchain_openai import ChatOpenAI
+
+        defaults = {"stream_usage": True, "use_responses_api": False}
+        return ChatOpenAI(model=model, **(self.client_options() | defaults | kwargs))
+
+    def embeddings(
+        self, model: str = "text-embedding-3-small", **kwargs: Any
+    ) -> "OpenAIEmbeddings":
+        from langchain_openai import OpenAIEmbeddings
+
+        # The length check would download a vocabulary.
+        defaults = {"check_embedding_ctx_length": False}
+        return OpenAIEmbeddings(model=model, **(self.client_options() | defaults | kwargs))
+
+    def client_options(self) -> dict[str, Any]:
+        """Arguments that aim a langchain-openai class here, whatever the environment says."""
+        import openai
+
+        # Plain HTTP needs no certificates, and loading them is most of a client's cost.
+        direct: dict[str, Any] = {
+            "trust_env": False,
+            "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        }
+        return {
+            "base_url": self.base_url,
+            "api_key": "scripted-key",
+            "max_retries": 0,
+            "openai_proxy": None,
+            "http_client": self._cleanup.enter_context(openai.DefaultHttpxClient(**direct)),
+            # A kept connection would belong to one event loop, and fail in the next.
+            "http_async_client": openai.DefaultAsyncHttpxClient(
+                headers={"Connection": "close"}, **direct
+            ),
+        }
+
+    def _answer(self, request: Request) -> tuple[Response, float]:
+        self.requests.append(request)
+        path = urlsplit(request.path).path
+        respond = next((f for ending, f in _FORMATS.items() if path.endswith(ending)), None)
+        if respond is None:
+            return openai_wire.error(404, f"The scripted provider does not serve {path}."), 0
+        try:
+            reply = self.embedding_reply if path.endswith("/embeddings") else self._next(request)
+            response = respond(request, reply)
+        except Exception as error:
+            return openai_wire.error(400, f"The scripted provider cannot answer: {error!r}"), 0
+        if response.charge:
+            self.ledger.append(response.charge)
+        self._hold(reply)
+        return response, reply.chunk_delay
+
+    def _next(self, request: Request) -> Reply:
+        try:
+            reply = self._script.popleft()
+        except IndexError:
+            reply = self.responder(request)
+        return Reply(reply) if isinstance(reply, str) else reply
+
+    def _hold(self, reply: Reply) -> None:
+        closing = self._server.closing
+        while reply.gate and not reply.gate.wait(0.05) and not closing.is_set():
+            pass
+        closing.wait(reply.delay)
