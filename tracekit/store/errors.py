@@ -1,0 +1,21 @@
+"""What the store raises. Each message names the cause and the remedy."""
+
+
+class StoreError(Exception):
+    """The store cannot do what was asked."""
+
+
+class StoreUnavailable(StoreError):
+    """The database cannot be read or written, whatever the data."""
+
+
+class StoreBusy(StoreUnavailable):
+    """Another connection holds the database. Trying again may succeed."""
+
+
+class TraceNotFound(StoreError, LookupError):
+    """No trace has this id, or several start with this prefix."""
+
+
+class QueryError(StoreError, ValueError):
+    """A query cannot be understood."""
