@@ -53,7 +53,8 @@ class Totals:
 
 def is_unpriced(span: Span) -> bool:
     """Whether a call cost an unknown amount. One that failed before any token cost nothing."""
-    return span.cost is None and (span.usage is not None or span.status == "ok")
+    answered = span.status == "ok" and not (span.call and span.call.wrapper)
+    return span.cost is None and (span.usage is not None or answered)
 
 
 def counted_calls(spans: Sequence[Span]) -> list[Span]:

@@ -1,0 +1,56 @@
+"""Finds the run that encloses the code that is running."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+from tracekit.core import scope
+
+if TYPE_CHECKING:
+    from tracekit.core.run import Run
+
+entered_run: "ContextVar[Run | None]" = ContextVar("tracekit_run", default=None)
+
+#: Names the enclosing run of a framework that keeps track of its own.
+framework_run: "Callable[[], Run | None] | None" = None
+
+
+def own_run() -> "Run | None":
+    """The innermost run that was entered in this context and not left."""
+    run = entered_run.get()
+    while run is not None and run.lingers and run.span.end is not None:
+        run = run.entered_from
+    return run
+
+
+def enclosing_run(hinted: "Run | None" = None) -> "Run | None":
+    """The parent for a new span: ours or the framework's, whichever lies inside the other."""
+    if hinted is None and framework_run is not None:
+        hinted = framework_run()
+    own = own_run()
+    if hinted is None:
+        return own
+    ancestor = own
+    while ancestor is not None and ancestor is not hinted:
+        ancestor = ancestor.parent
+    return hinted if ancestor is None else own
+
+
+def is_observed() -> bool:
+    """Whether any handler would hear of a span started here."""
+    if scope.process_scope.handlers or scope.block_scope.get().handlers:
+        return True
+    run = enclosing_run()
+    return run is not None and bool(run.inherited)
+
+
+def enter(run: "Run") -> None:
+    run.entered_from = own_run()
+    entered_run.set(run)
+
+
+def leave(run: "Run") -> None:
+    if entered_run.get() is run or own_run() is run:
+        entered_run.set(run.entered_from)
+    else:
+        run.lingers = True  # a generator left it in another context, or out of order

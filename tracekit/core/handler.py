@@ -1,0 +1,72 @@
+"""The base classes of everything that listens to spans."""
+
+import inspect
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from tracekit.model.span import Event, Span
+
+if TYPE_CHECKING:
+    from langchain_core.callbacks import BaseCallbackHandler as _Base
+else:
+
+    class _Base:
+        """Replaced by a LangChain callback handler as soon as LangChain is imported."""
+
+
+_HOOKS = ("on_span_start", "on_span_token", "on_span_event", "on_span_end")
+
+
+class BaseHandler(_Base):
+    _is_async: ClassVar[bool] = False
+    #: Asks LangChain's models to stream even under `invoke`.
+    _wants_tokens: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls._is_async = any(inspect.iscoroutinefunction(getattr(cls, h, None)) for h in _HOOKS)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # A copied model or config must still report to the handler that its owner holds.
+        return self
+
+    def _on_call_billed(self, span: Span, replaces: Span | None) -> None:
+        """A model call ended. Unlike `on_span_end`, skips calls that only wrap another."""
+
+    def _on_span_revised(self, span: Span) -> None:
+        """A span that was cut off by the end of its run has finished after all."""
+
+
+class Handler(BaseHandler):
+    """Override any hook, then pass the handler as a LangChain callback or to `use_handlers`.
+
+    Hooks run on the application's threads and event loop, so keep them quick. Their exceptions
+    are logged and go no further.
+    """
+
+    def on_span_start(self, span: Span) -> None:
+        """A step began; `span.input` is set."""
+
+    def on_span_token(self, span: Span, text: str) -> None:
+        """A model streamed a piece of its reply."""
+
+    def on_span_event(self, span: Span, event: Event) -> None:
+        """Something happened during the step; `event.name` says what."""
+
+    def on_span_end(self, span: Span) -> None:
+        """The step is over; `span.status` and `span.error` tell how."""
+
+
+class AsyncHandler(BaseHandler):
+    """`Handler` with coroutines for hooks. Those of one run are awaited one by one, in order."""
+
+    async def on_span_start(self, span: Span) -> None:
+        """A step began; `span.input` is set."""
+
+    async def on_span_token(self, span: Span, text: str) -> None:
+        """A model streamed a piece of its reply."""
+
+    async def on_span_event(self, span: Span, event: Event) -> None:
+        """Something happened during the step; `event.name` says what."""
+
+    async def on_span_end(self, span: Span) -> None:
+        """The step is over; `span.status` and `span.error` tell how."""

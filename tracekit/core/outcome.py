@@ -1,0 +1,36 @@
+"""Tells failures from exceptions that only steer a run."""
+
+import traceback
+
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import SpanError, Status
+
+# By class name, so that no library has to be imported. The most derived class decides.
+_CONTROL_FLOW: dict[str, Status] = {
+    "CancelledError": "cancelled",
+    "GeneratorExit": "cancelled",
+    "KeyboardInterrupt": "cancelled",
+    "ParentCommand": "ok",  # a LangGraph node hands over to its parent graph
+    "GraphBubbleUp": "interrupted",
+}
+_MAX_FRAMES = 50
+
+
+def status_of(error: BaseException) -> Status:
+    if isinstance(error, SystemExit) and not error.code:
+        return "ok"
+    names = (cls.__name__ for cls in type(error).__mro__)
+    return next((_CONTROL_FLOW[name] for name in names if name in _CONTROL_FLOW), "error")
+
+
+def describe(error: BaseException) -> SpanError:
+    name = type(error).__name__
+    try:
+        message = str(error)
+    except Exception:
+        message = f"<unprintable {name}>"
+    try:
+        stack = "".join(traceback.format_exception(error, limit=-_MAX_FRAMES))
+    except Exception:
+        stack = None
+    return SpanError(name, snapshot(message), snapshot(stack))

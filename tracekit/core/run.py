@@ -1,0 +1,289 @@
+"""A span while it is open: its place in the trace, its listeners, and how it ends."""
+
+import functools
+import os
+import random
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tracekit.core import agent_events
+from tracekit.core.dispatch import Listener, attach, busy_handlers, dispatch
+from tracekit.core.handler import BaseHandler
+from tracekit.core.outcome import describe, status_of
+from tracekit.core.scope import Labels, current_scope
+from tracekit.cost.billing import bill_for
+from tracekit.model.messages import text_message
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import (
+    MODEL_KINDS,
+    Event,
+    Kind,
+    ModelCall,
+    Span,
+    SpanError,
+    Status,
+    Usage,
+    copy_span,
+)
+
+# Not the module's shared generator: applications seed that one, and depend on its sequence.
+_ids = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.seed)
+
+_SESSION_KEYS = ("session_id", "thread_id", "conversation_id")
+
+
+class _Tree:
+    """What the runs of one trace share."""
+
+    __slots__ = ("_counter", "_wall", "id", "open")
+
+    def __init__(self) -> None:
+        self.id = _ids.randbytes(16).hex()
+        self.open: dict[str, Run] = {}
+        self._wall = datetime.now(UTC)
+        self._counter = time.perf_counter()
+
+    def now(self) -> datetime:
+        """Wall time that neither steps back nor ticks as coarsely as some systems' clocks."""
+        return self._wall + timedelta(0, time.perf_counter() - self._counter)
+
+
+class Run:
+    """Sources create one for each step, call `start`, and later `finish`.
+
+    The writer thread reads the span meanwhile, so its values are replaced, never changed in
+    place, and its status is set last.
+    """
+
+    #: What the source reported for a model call; priced when first read.
+    usage: Usage | None = None
+    cost: float | None = None
+    #: The context variable may still name this run after its end, and is then to be passed over.
+    lingers = False
+    entered_from: "Run | None" = None
+    #: An agent whose source reports its actions, so that none are derived.
+    reports_actions = False
+    #: Lets the source drop its reference if the end of the run around it cuts this one off.
+    on_cut_off: Callable[[], None] | None = None
+    _billed_below: tuple[Listener, ...] = ()
+    _cut_off = False
+
+    def __init__(
+        self,
+        name: str,
+        kind: Kind,
+        parent: "Run | None",
+        *,
+        input: Any = None,
+        tags: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+    ) -> None:
+        self.parent = parent
+        self._tree: _Tree = parent._tree if parent else _Tree()
+        self._tokens: list[str] = []
+        self._own: tuple[Listener, ...] = ()
+        #: The listeners that children get too.
+        self.inherited: tuple[Listener, ...] = parent.inherited if parent else ()
+        if busy := busy_handlers.get():
+            self.inherited = tuple(x for x in self.inherited if not _holds(busy, x.handler))
+        self.listeners = self.inherited
+        self.span = Span(
+            id=_ids.randbytes(8).hex(),
+            trace_id=self._tree.id,
+            name=name,
+            kind=kind,
+            start=self._tree.now(),
+            input=input,
+            tags=tags or [],
+            metadata=metadata or {},
+            call=ModelCall() if kind in MODEL_KINDS else None,
+        )
+
+    def start(self, is_async: Callable[[], bool]) -> None:
+        """Announce the span. `is_async` is asked only if an async handler needs to know."""
+        scope = current_scope()
+        self._label(scope.labels)
+        for handler in scope.handlers:
+            self._attach(handler, True, is_async)
+        self._tree.open[self.span.id] = self
+        dispatch(self.listeners, "on_span_start", self.span)
+
+    def join(self, handler: BaseHandler, inherit: bool, is_async: Callable[[], bool]) -> None:
+        """Add a handler that was passed to this step after `start`."""
+        if self._attach(handler, inherit, is_async):
+            dispatch(self.listeners[-1:], "on_span_start", self.span)
+
+    def is_heard_by(self, handler: BaseHandler) -> bool:
+        for listener in self.listeners:  # noqa: SIM110 (a generator costs more than the search)
+            if listener[0] is handler:
+                return True
+        return False
+
+    def ancestors(self) -> "Iterator[Run]":
+        run = self.parent
+        while run is not None:
+            yield run
+            run = run.parent
+
+    def add_token(self, text: str) -> None:
+        """Report a streamed chunk. An empty one, such as part of a tool call, only sets times."""
+        span = self.span
+        if span.end is not None:
+            return
+        if span.call and span.call.time_to_first_token is None:
+            span.call.streamed = True
+            span.call.time_to_first_token = (self._tree.now() - span.start).total_seconds()
+        if text:
+            self._tokens.append(text)
+            dispatch(self.listeners, "on_span_token", span, text)
+
+    def add_event(self, name: str, data: Any) -> None:
+        if self.span.end is None:
+            event = Event(name, self._tree.now(), data)
+            self.span.events.append(event)
+            dispatch(self.listeners, "on_span_event", self.span, event)
+
+    def fail(self, error: BaseException, output: Any = None) -> None:
+        """End with an exception, which may only be control flow."""
+        status = status_of(error)
+        self.finish(output, status, describe(error) if status == "error" else None)
+
+    def finish(
+        self, output: Any = None, status: Status = "ok", error: SpanError | None = None
+    ) -> None:
+        if self._tree.open.pop(self.span.id, None) is None:
+            if self._cut_off:
+                self._revise(output, status, error)
+            return
+        if self.parent is None or status != "ok":
+            self._cut_off_descendants()
+        self._end(output, status, error)
+
+    async def drain(self) -> None:
+        """Wait until the async handlers have heard everything so far."""
+        if not busy_handlers.get():  # two hooks could wait for each other
+            for _, mailbox in self.listeners:
+                if mailbox is not None:
+                    await mailbox.drain()
+
+    def drain_background(self) -> None:
+        """The sync form of `drain`, for the handlers that were attached at this run."""
+        for _, mailbox in self._own:
+            if mailbox is not None and not busy_handlers.get():
+                mailbox.drain_background()
+
+    def _attach(self, handler: BaseHandler, inherit: bool, is_async: Callable[[], bool]) -> bool:
+        if self.is_heard_by(handler) or _holds(busy_handlers.get(), handler):
+            return False
+        added = (attach(handler, handler._is_async and is_async()),)
+        self.listeners += added
+        self._own += added
+        if inherit:
+            self.inherited += added
+        return True
+
+    def _label(self, labels: tuple[Labels, ...]) -> None:
+        span, parent = self.span, self.parent
+        applied: tuple[Labels, ...] = ()
+        if parent is None:
+            span.project = os.environ.get("TRACEKIT_PROJECT") or None
+        else:
+            above, applied = parent.span, parent._labels
+            span.parent_id = above.id
+            span.project, span.session, span.user = above.project, above.session, above.user
+        self._labels: tuple[Labels, ...] = labels or applied
+        if labels and labels != applied:
+            own_metadata = span.metadata
+            for block in labels:
+                if not _holds(applied, block):
+                    span.metadata = span.metadata | block.metadata | own_metadata
+                    block.apply_to(span)
+        label_from_metadata(span)
+
+    def _cut_off_descendants(self) -> None:
+        for run in reversed(list(self._tree.open.values())):
+            below = self.parent is None or self in run.ancestors()
+            if below and self._tree.open.pop(run.span.id, None):
+                run._cut_off = True
+                if run.on_cut_off:
+                    run.on_cut_off()
+                run._end(None, "cancelled", None)
+
+    def _end(self, output: Any, status: Status, error: SpanError | None) -> None:
+        span = self.span
+        if span.kind == "agent" and status == "ok" and not self.reports_actions:
+            agent_events.report_finish(self, output)
+        self._close(span, output, status, error)
+        if span.call is not None:
+            self._bill(span, None)
+        dispatch(self.listeners, "on_span_end", span)
+        if span.kind == "llm" and status == "ok" and not self._billed_below:
+            agent_events.report_actions(self)
+
+    def _revise(self, output: Any, status: Status, error: SpanError | None) -> None:
+        """Work that outlived its run was still done and paid for: correct the record."""
+        self._cut_off = False
+        before, self.span = self.span, copy_span(self.span)
+        self.span.usage = self.span.cost = self.span.price = None
+        self._close(self.span, output, status, error)
+        if self.span.call is not None:
+            self._bill(self.span, before)
+        dispatch(self.listeners, "_on_span_revised", self.span)
+
+    def _close(self, span: Span, output: Any, status: Status, error: SpanError | None) -> None:
+        if output is None and self._tokens:
+            output = [text_message("assistant", snapshot("".join(self._tokens)))]
+        span.output = output
+        span.error = error
+        span.end = self._tree.now()
+        if call := span.call:
+            call.incomplete = call.streamed and (call.incomplete or status != "ok")
+            call.wrapper = bool(self._billed_below)
+            span._defer_bill(functools.partial(bill_for, _billable(span, status, self)))
+        span.status = status
+
+    def _bill(self, span: Span, replaces: Span | None) -> None:
+        unbilled = [x for x in self.listeners if not _holds(self._billed_below, x)]
+        dispatch(unbilled, "_on_call_billed", span, replaces)
+        if span.status == "ok" or self.usage is not None or self._tokens:
+            for run in self.ancestors():
+                if run.span.kind == span.kind:
+                    run._billed_below += tuple(unbilled)
+
+
+def _billable(span: Span, status: Status, run: Run) -> Span:
+    """What pricing needs, apart from the span itself so that no reference cycle keeps either."""
+    return Span(
+        id=span.id,
+        trace_id=span.trace_id,
+        name=span.name,
+        kind=span.kind,
+        status=status,
+        start=span.start,
+        input=span.input,
+        output=span.output,
+        model=span.model,
+        call=span.call,
+        usage=run.usage,
+        cost=run.cost,
+    )
+
+
+def label_from_metadata(span: Span) -> None:
+    metadata = span.metadata
+    if span.session is None:
+        for key in _SESSION_KEYS:
+            if metadata.get(key) is not None:
+                span.session = str(metadata[key])
+                break
+    if span.user is None and metadata.get("user_id") is not None:
+        span.user = str(metadata["user_id"])
+
+
+def _holds(items: tuple[object, ...], item: object) -> bool:
+    """By identity: users' handlers may be dataclasses that compare equal."""
+    return bool(items) and any(other is item for other in items)

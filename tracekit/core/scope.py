@@ -1,0 +1,117 @@
+"""Which handlers and labels apply to the code that is running."""
+
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from tracekit.core.handler import BaseHandler
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import Span
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True, frozen=True)
+class Labels:
+    """What the user files spans under."""
+
+    project: str | None = None
+    session: str | None = None
+    user: str | None = None
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        project: object = None,
+        session: object = None,
+        user: object = None,
+        tags: Iterable[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> "Labels":
+        """Labels from the user's arguments, where an id may be a number or a UUID."""
+        return cls(
+            *(None if label is None else str(label) for label in (project, session, user)),
+            tags=(tags,) if isinstance(tags, str) else tuple(map(str, tags or ())),
+            metadata=snapshot(dict(metadata)) if metadata else {},
+        )  # type: ignore[misc]
+
+    def apply_to(self, span: Span) -> None:
+        span.project = self.project or span.project
+        span.session = self.session or span.session
+        span.user = self.user or span.user
+        if self.tags:
+            span.tags = list(dict.fromkeys((*span.tags, *self.tags)))
+        if self.metadata:
+            span.metadata = self.metadata | span.metadata
+
+
+@dataclass(slots=True, frozen=True)
+class Scope:
+    """What the enclosing blocks added, outermost first."""
+
+    handlers: tuple[BaseHandler, ...] = ()
+    labels: tuple[Labels, ...] = ()
+
+    def __add__(self, inner: "Scope") -> "Scope":
+        return Scope(self.handlers + inner.handlers, self.labels + inner.labels)
+
+
+EMPTY = Scope()
+
+block_scope: ContextVar[Scope] = ContextVar("tracekit_scope", default=EMPTY)
+#: Set by `init()`. Not a context variable, so that it holds in every thread.
+process_scope = EMPTY
+
+
+def current_scope() -> Scope:
+    block = block_scope.get()
+    if block is EMPTY:
+        return process_scope
+    return block if process_scope is EMPTY else process_scope + block
+
+
+class Block(Generic[T]):
+    """A `with` or `async with` block that adds to the scope and yields a value."""
+
+    def __init__(self, added: Scope, value: T) -> None:
+        self._added = added
+        self._value = value
+
+    def __enter__(self) -> T:
+        block_scope.set(block_scope.get() + self._added)
+        return self._value
+
+    def __exit__(self, *exception: object) -> None:
+        # Generators leave blocks out of order or in another context, where `reset` fails.
+        scope = block_scope.get()
+        rest = Scope(
+            _without(scope.handlers, self._added.handlers),
+            _without(scope.labels, self._added.labels),
+        )
+        block_scope.set(rest if rest.handlers or rest.labels else EMPTY)
+
+    async def __aenter__(self) -> T:
+        return self.__enter__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.__exit__()
+
+
+def _without(items: tuple[T, ...], removed: tuple[T, ...]) -> tuple[T, ...]:
+    for item in removed:
+        last = max((i for i, other in enumerate(items) if other is item), default=len(items))
+        items = items[:last] + items[last + 1 :]
+    return items
+
+
+def use_handlers(*handlers: BaseHandler) -> Block[None]:
+    """Give the handlers every span that starts inside the block, whatever its source."""
+    for handler in handlers:
+        if not isinstance(handler, BaseHandler):
+            raise TypeError(
+                f"use_handlers() takes instances of tracekit.Handler or AsyncHandler: {handler!r}"
+            )
+    return Block(Scope(handlers), None)

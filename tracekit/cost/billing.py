@@ -1,0 +1,16 @@
+"""Turns what a source reported of a model call into its bill."""
+
+from tracekit.faults import Guard
+from tracekit.model.span import Bill, Span, Usage
+
+
+def bill_for(span: Span) -> Bill:
+    """The tokens and cost of a finished call. A cost that the span already has is kept."""
+    if span.call and span.call.cache_hit:
+        return Bill(Usage(), 0.0, None)
+    if span.usage is not None and span.cost is None:
+        with Guard("pricing a call"):
+            from tracekit.cost.catalog import price_call  # loads the price table
+
+            return price_call(span, span.usage)
+    return Bill(span.usage, span.cost, span.price)
