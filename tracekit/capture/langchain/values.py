@@ -1,0 +1,140 @@
+"""Teaches snapshots LangChain's types. Importing this module registers them."""
+
+from typing import Any
+
+from langchain_core.agents import AgentAction, AgentFinish, AgentStep
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.documents import Document
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    FunctionMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+)
+from langchain_core.prompt_values import ChatPromptValue, StringPromptValue
+from langchain_core.runnables import Runnable
+
+from tracekit.model.blocks import (
+    finish_message,
+    neutral_role,
+    read_extras,
+    read_parts,
+    read_tool_result,
+)
+from tracekit.model.converters import attributes, type_name
+from tracekit.model.messages import Message, Part
+from tracekit.model.snapshot import is_plain_text, register
+
+_ROLES: dict[type, str] = {
+    HumanMessage: "user",
+    AIMessage: "assistant",
+    AIMessageChunk: "assistant",
+    SystemMessage: "system",
+    ToolMessage: "tool",
+    FunctionMessage: "tool",
+}
+_SPEAKERS = {cls: role for cls, role in _ROLES.items() if role != "tool"}
+
+
+def to_message(message: BaseMessage) -> Message:
+    """The neutral form of a message or a chunk, as plain data."""
+    plain = _plain_message(message)
+    return plain[0] if plain else finish_message(_read_message(message))
+
+
+def _plain_message(message: BaseMessage) -> tuple[Message, int] | None:
+    """Most messages are only text, and each turn of an agent captures all of them again."""
+    fields = message.__dict__
+    content = fields["content"]
+    if type(content) is not str or not content or not is_plain_text(content):
+        return None
+    result: Message
+    if role := _SPEAKERS.get(type(message)):
+        extras = fields["additional_kwargs"]
+        if (extras and any(extras.values())) or (
+            role == "assistant" and (fields["tool_calls"] or fields["invalid_tool_calls"])
+        ):
+            return None
+        result = {"role": role, "parts": [{"type": "text", "content": content}]}
+    elif type(message) is ToolMessage and fields["status"] == "success":
+        call_id = fields["tool_call_id"]
+        if not (type(call_id) is str and call_id.isascii()):
+            return None
+        part: Part = {"type": "tool_call_response", "id": call_id, "response": content}
+        result = {"role": "tool", "parts": [part]}
+    else:
+        return None
+    if name := fields["name"]:
+        if not (type(name) is str and name.isascii()):
+            return None
+        result["name"] = name
+    return result, len(content)
+
+
+def _read_message(message: BaseMessage) -> Message:
+    fields = message.__dict__
+    role = next((_ROLES[cls] for cls in type(message).__mro__ if cls in _ROLES), None)
+    role = role or neutral_role(fields.get("role", message.type))
+    parts: list[Part]
+    if role == "tool":
+        failed = fields.get("status") == "error"
+        parts = [read_tool_result(fields.get("tool_call_id"), message.content, failed)]
+    elif role == "remove":
+        parts = [{"type": "other", "content": {"id": message.id}}]
+    else:
+        extras = message.additional_kwargs
+        if calls := [*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ())]:
+            extras = {**extras, "tool_calls": calls}
+        parts = read_parts(message.content)
+        parts = read_extras(extras, parts) if extras else parts
+    result: Message = {"role": role, "parts": parts}
+    if message.name:
+        result["name"] = message.name
+    return result
+
+
+def _document(document: Document) -> dict[str, Any]:
+    return {"page_content": document.page_content, "metadata": document.metadata, "id": document.id}
+
+
+def _runnable(runnable: Any) -> str:
+    held = attributes(runnable)
+    labels = (held.get(key) for key in ("name", "model_name", "model"))
+    label = next((label for label in labels if isinstance(label, str)), None)
+    return f"<{type(runnable).__name__} {label}>" if label else type_name(runnable)
+
+
+def _set_fields(*names: str) -> Any:
+    """A converter to those of the named attributes that hold something."""
+
+    def convert(value: object) -> dict[str, Any]:
+        held = ((name, getattr(value, name, None)) for name in names)
+        return {k: v for k, v in held if v is not None and not (type(v) is tuple and not v)}
+
+    return convert
+
+
+register(BaseMessage, _read_message, shortcut=_plain_message)
+register(Document, _document)
+register(StringPromptValue, lambda prompt: prompt.text)
+register(ChatPromptValue, lambda prompt: prompt.messages)
+register(AgentAction, _set_fields("tool", "tool_input", "log"))
+register(AgentFinish, _set_fields("return_values", "log"))
+register(AgentStep, _set_fields("action", "observation"))
+register(Runnable, _runnable)
+register(BaseCallbackManager, type_name)
+register(BaseCallbackHandler, type_name)
+
+# By name, because LangGraph may be absent or not yet imported.
+register("langgraph.Command", _set_fields("graph", "update", "resume", "goto"))
+register("langgraph.Send", _set_fields("node", "arg"))
+register("langgraph.Interrupt", _set_fields("value", "id"))
+register("langgraph.ToolRuntime", _set_fields("tool_call_id", "context"))
+register("langgraph.Runtime", _set_fields("context"))
+for _service in ("BaseStore", "BaseCheckpointSaver", "PregelScratchpad", "BaseChannel"):
+    register(f"langgraph.{_service}", type_name)
+register("langchain_core.VectorStore", type_name)
+register("langchain_core.Embeddings", type_name)

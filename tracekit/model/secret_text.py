@@ -1,0 +1,190 @@
+"""Locates credentials inside text, in linear time.
+
+Every pattern starts with a literal and is tried only if a substring test finds that literal.
+"""
+
+import binascii
+import re
+from collections.abc import Iterator
+
+from tracekit.model.credentials import Suspicion, is_credential, suspicion_of
+
+Range = tuple[int, int]
+
+
+def _formats(*formats: tuple[str, str]) -> list[tuple[str, re.Pattern[str]]]:
+    return [(start, re.compile(rf"{re.escape(start)}{rest}", re.ASCII)) for start, rest in formats]
+
+
+# Grouped by a character that all of the group contain: one character is the fastest search.
+_KEY_FORMATS = {
+    "-": _formats(
+        ("sk-", r"[\w-]{20,}"),
+        ("xox", r"[abeprs]-[\w-]{16,}"),
+        ("xai-", r"[A-Za-z0-9]{40,}"),
+        ("pplx-", r"[A-Za-z0-9]{40,}"),
+        ("tvly-", r"[\w-]{24,}"),
+        ("glpat-", r"[\w-]{20,}"),
+        ("nvapi-", r"[\w-]{40,}"),
+    ),
+    "_": _formats(
+        ("gh", r"[pousr]_[A-Za-z0-9]{30,}"),
+        ("github_pat_", r"\w{30,}"),
+        ("hf_", r"[A-Za-z0-9]{30,}"),
+        ("gsk_", r"[A-Za-z0-9]{40,}"),
+        ("r8_", r"[A-Za-z0-9]{30,}"),
+        ("npm_", r"[A-Za-z0-9]{36,}"),
+        ("lsv2_", r"(?:pt|sk)_\w{30,}"),
+        ("pcsk_", r"\w{40,}"),
+        ("whsec_", r"[A-Za-z0-9]{24,}"),
+        ("sk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),
+        ("rk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),
+    ),
+    "I": _formats(
+        ("AKIA", r"[A-Z0-9]{16}\b"), ("ASIA", r"[A-Z0-9]{16}\b"), ("AIza", r"[\w-]{35,}")
+    ),
+    "9": _formats(("ya29.", r"[\w.-]{30,}")),
+    # The tail is optional so that a failed attempt still consumes what it read.
+    "J": _formats(("eyJ", r"[\w-]{8,}+(?:\.[\w-]{2,}+\.[\w-]*+)?")),
+}
+_WORDS = re.compile(r"(?:[a-z]{1,15}[-_])+(?:[a-z]{1,15}|\d{1,4})")
+_WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})")
+_PEM = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+    r"(?:[\s\\]++[nr]?|(?:Proc-Type|DEK-Info|Version): [\w ,.-]++|[A-Za-z0-9+/=]{16,}+)++"
+    r"(?:[A-Za-z0-9+/=\s\\]{0,40}-----END [A-Z ]{0,40}-----)?"
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@\"']{0,200}+:([^\s/\"']{1,300})@")
+_BEARER = re.compile(r"bearer(?: |%20)([\w.~+/=|:-]{8,}+)", re.ASCII)
+_BASIC = re.compile(r"basic ([a-z0-9+/]{6,}+={0,2})")
+
+# The end of a name, then `=`, `:` or the comma of a quoted pair.
+_ASSIGNMENTS = [
+    (stem, re.compile(rf"({stem}{rest})(\\{{0,7}}[\"']|)\]?[ \t]{{0,8}}([:=,])[ \t]{{0,8}}"))
+    for stem, rest in (
+        ("key", ""),
+        ("token", ""),
+        ("secret", ""),
+        ("pass", "(?:word|wd|phrase)?"),
+        ("auth", "(?:orization)?"),
+        ("cookie", "s?"),
+        ("pwd", ""),
+        ("sig", "(?:nature)?"),
+    )
+]
+_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+_QUERY_NAMES = frozenset({"key", "token", "sig", "signature", "x-amz-signature", "auth"})
+_OPENING_QUOTE = re.compile(r"(?:SecretStr\()?b?(\\{0,7}[\"'])")
+_QUOTED = {quote: re.compile(rf"(?:[^{quote}\\\n]|\\.){{0,4096}}+") for quote in "\"'"}
+_BARE_VALUE = re.compile(r"(?:(?:Bearer|Basic|Token|Bot|Api-?Key) )?([^\s\"'`&,;<>()\[\]{}\\]*+)")
+_COOKIES = re.compile(r"[\w.-]{1,80}=[^\s;\"'\\]++(?:; ?[\w.-]{1,80}=[^\s;\"'\\]*+)*+")
+_PLACEHOLDER = re.compile(
+    r"(?:Bearer |Basic )?(?:[<{\[].*[>}\]]|\$\{.*|\$[A-Z_]+|%\(?\w*\)?s|[*xX.…]*|.{0,12}(?:\.\.\.|…)"
+    r"|(?i:your|my)[-_ ][A-Za-z_ -]*|[A-Z]+(?:_[A-Z]+)+|None|null|str|string)"
+)
+_CODE = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|[a-z]+(?:_[a-z]+)+_?\d{0,3}")
+
+
+def find_credentials(text: str) -> Iterator[Range]:
+    """Where credentials lie. The ranges are in no order and may overlap."""
+    for character, formats in _KEY_FORMATS.items():
+        if character in text:
+            for start, pattern in formats:
+                if start in text:
+                    yield from (m.span() for m in pattern.finditer(text) if _is_key(m))
+    if "-" in text and "PRIVATE KEY" in text:
+        yield from (m.span() for m in _PEM.finditer(text) if len(m[0]) > 60)
+    if "@" in text and "://" in text:
+        passwords = _URL_PASSWORD.finditer(text)
+        yield from (m.span(1) for m in passwords if not _PLACEHOLDER.fullmatch(m[1]))
+    # Lowering other scripts is slow, and can change the length.
+    lower = (text if text.isascii() else text.encode("ascii", "replace").decode()).lower()
+    if "bearer" in lower:
+        yield from (m.span(1) for m in _BEARER.finditer(lower) if _is_token(text, *m.span(1)))
+    if "basic " in lower:
+        yield from (m.span(1) for m in _BASIC.finditer(lower) if _is_login(text, *m.span(1)))
+    if "=" in text or ":" in text or "(" in text:
+        for stem, pattern in _ASSIGNMENTS:
+            if stem in lower:
+                yield from _assigned_values(text, lower, pattern)
+
+
+def _is_key(match: re.Match[str]) -> bool:
+    if match[0].startswith("eyJ") and "." not in match[0]:
+        return False
+    return bool(_WORD_START.match(match.string, match.start())) and not _WORDS.fullmatch(match[0])
+
+
+def _is_token(text: str, start: int, end: int) -> bool:
+    token = text[start:end].rstrip(".:")
+    if _PLACEHOLDER.fullmatch(token):
+        return False
+    return any(map(str.isdigit, token)) or (len(token) >= 20 and not _WORDS.fullmatch(token))
+
+
+def _is_login(text: str, start: int, end: int) -> bool:
+    try:
+        login = binascii.a2b_base64(text[start:end]).decode()
+    except ValueError:
+        return False
+    return ":" in login[1:] and login.isascii() and login.isprintable()
+
+
+def _assigned_values(text: str, lower: str, pattern: re.Pattern[str]) -> Iterator[Range]:
+    position = 0
+    while match := pattern.search(lower, position):
+        position = match.end()
+        before = text[max(0, match.end(1) - 80) : match.end(1)]
+        prefix = before.rstrip(_NAME_CHARACTERS)
+        name = before[len(prefix) :]
+        in_query = match[3] == "=" and prefix.endswith(("?", "&"))
+        if not (suspicion_of(name) or (in_query and name.lower() in _QUERY_NAMES)):
+            continue
+        if match[3] == "," and not (match[2] and "-" in name) and name.lower() != "authorization":
+            continue
+        if opening := _OPENING_QUOTE.match(text, position):
+            start, end = opening.end(), _closing_quote(text, opening)
+            value = text[start:end]
+            is_prose = match[3] != "=" and not match[2] and " " in value and name.isalpha()
+            found = is_credential(name, value) and not (is_prose and name.lower() == "secret")
+            found = found and value == value.strip() and (match[3] != "," or not value.isalpha())
+        elif match[3] == ",":
+            continue
+        elif name.lower().endswith("cookie") and (cookies := _COOKIES.match(text, position)):
+            (start, end), found = cookies.span(), True
+        else:
+            bare = _BARE_VALUE.match(text, position)
+            assert bare
+            start, end = bare.span(1)
+            is_setting = match[0].endswith("=") and (name.isupper() or prefix.endswith(";"))
+            found = not text.startswith(("(", "["), end) and not match[2]
+            found = found and _is_bare_credential(name, bare[1], in_query, is_setting)
+        if found and not _PLACEHOLDER.fullmatch(text, start, end):
+            yield start, end
+        if found or end - start > 200:
+            position = end
+
+
+def _closing_quote(text: str, opening: re.Match[str]) -> int:
+    """Where the quoted value ends, or where it starts if the quote is never closed."""
+    start, quote = opening.end(), opening[1]
+    if len(quote) > 1:  # JSON inside JSON
+        return max(start, text.find(quote, start, start + 4096))
+    body = _QUOTED[quote].match(text, start)
+    assert body
+    closed = body.end() == len(text) or text.startswith(quote, body.end())
+    return body.end() if closed else start
+
+
+def _is_bare_credential(name: str, value: str, in_query: bool, is_setting: bool) -> bool:
+    """Without quotes, a value may as well be a variable, a type or the next word."""
+    sure = suspicion_of(name) is Suspicion.SURE
+    if in_query:
+        return sure or len(value) >= 12
+    if len(value) < 40 and _CODE.fullmatch(value):
+        return False
+    if not sure:
+        return is_credential(name, value) or (
+            is_setting and name.lower() == "pwd" and "/" not in value
+        )
+    return len(value) >= 4 if is_setting else len(value) >= 6 and any(map(str.isdigit, value))
