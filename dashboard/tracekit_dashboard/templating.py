@@ -1,0 +1,45 @@
+"""What templates may call."""
+
+from datetime import UTC, datetime
+
+from flask import Flask
+from jinja2 import StrictUndefined
+from markupsafe import Markup
+
+from tracekit.model import display
+from tracekit.model.span import MODEL_KINDS
+from tracekit_dashboard import values
+
+
+def install(app: Flask) -> None:
+    app.jinja_options = {
+        "finalize": _printable,
+        "undefined": StrictUndefined,
+        "trim_blocks": True,
+        "lstrip_blocks": True,
+    }
+    app.jinja_env.globals["MODEL_KINDS"] = MODEL_KINDS
+    app.jinja_env.filters.update(
+        call_cost=display.format_call_cost,
+        dollars=display.format_dollars,
+        duration=display.format_duration,
+        plural=display.plural,
+        tokens=display.format_tokens,
+        total_cost=display.format_total_cost,
+        utc=_in_utc,
+        as_message=values.as_message,
+        part_shape=values.part_shape,
+        pretty_json=values.pretty_json,
+        shape=values.shape_of,
+    )
+
+
+def _printable(value: object) -> object:
+    """Browsers drop NUL, obey bidirectional overrides and cannot be sent a lone surrogate."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return display.escape_controls(value.replace("\r\n", "\n"))
+    return value
+
+
+def _in_utc(time: datetime) -> datetime:
+    return time.astimezone(UTC)

@@ -1,0 +1,73 @@
+"""Lays a trace out as rows: a tree of spans beside their bars on a common time axis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from tracekit.model.span import Span
+from tracekit.model.totals import Totals, counted_calls
+from tracekit.model.trace import root_of, walk
+
+_MIN_BAR_WIDTH = 1.0
+
+
+@dataclass(slots=True)
+class Row:
+    span: Span
+    depth: int
+    #: Where the bar starts and how long it is, in percent of the axis.
+    left: float
+    width: float
+    #: Its parent was never recorded.
+    orphan: bool
+    has_children: bool = False
+    #: On an agent, the sum of the model calls beneath it.
+    totals: Totals | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class Waterfall:
+    rows: list[Row]
+    #: The length of the axis.
+    seconds: float
+
+
+def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
+    first = min(span.start for span in spans)
+    last = max(span.end or (now if span.status == "running" else span.start) for span in spans)
+    seconds = max((last - first).total_seconds(), 0)
+    scale = 100 / seconds if seconds else 0
+    counted = {call.id for call in counted_calls(spans)}
+    rows: list[Row] = []
+    ancestors: list[Row] = []
+    for depth, span in walk(spans):
+        left = min((span.start - first).total_seconds() * scale, 100 - _MIN_BAR_WIDTH)
+        width = max(((span.end or last) - span.start).total_seconds() * scale, _MIN_BAR_WIDTH)
+        orphan = depth == 0 and span.parent_id is not None
+        row = Row(span, depth, round(left, 2), round(width, 2), orphan)
+        del ancestors[depth:]
+        if ancestors:
+            ancestors[-1].has_children = True
+        if span.id in counted:
+            for agent in (above for above in ancestors if above.span.kind == "agent"):
+                agent.totals = agent.totals or Totals()
+                agent.totals.add_call(span)
+        ancestors.append(row)
+        rows.append(row)
+    return Waterfall(rows, seconds)
+
+
+def first_to_show(spans: Sequence[Span]) -> Span:
+    """The root or, if that failed, the step where its failure began."""
+    culprit = root_of(spans)
+    for _, span in walk(spans):
+        if span.parent_id == culprit.id and _passed_up(span, culprit):
+            culprit = span
+    return culprit
+
+
+def _passed_up(child: Span, parent: Span) -> bool:
+    """A child that failed in another way was handled, and is not the cause."""
+    if not child.status == parent.status == "error":
+        return False
+    return not (child.error and parent.error) or child.error.type == parent.error.type
