@@ -1,0 +1,68 @@
+"""See what your LLM application did, what it cost and why it went wrong.
+
+The names in `__all__` are the public interface; every module below this one is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tracekit.capture import langchain as _langchain
+from tracekit.capture.decorators import agent, chain, llm, retriever, tool
+from tracekit.capture.manual import current_span, span
+from tracekit.core.handler import AsyncHandler, Handler
+from tracekit.core.scope import use_handlers
+from tracekit.handlers import trace as _trace
+from tracekit.handlers.trace import TraceHandler, init, tracing
+from tracekit.handlers.usage import UsageHandler, get_openai_callback, track_usage
+from tracekit.model.span import Event, Span, SpanError, Usage
+from tracekit.model.trace import Trace
+from tracekit.store.errors import QueryError, StoreError, TraceNotFound
+from tracekit.store.writer import flush
+
+#: Names whose modules are slow to import, and so load on first use.
+_LAZY = {
+    "Store": "tracekit.store.store",
+}
+
+if TYPE_CHECKING:
+    from tracekit.store.store import Store
+else:
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
+
+
+__all__ = [
+    "AsyncHandler",
+    "Event",
+    "Handler",
+    "QueryError",
+    "Span",
+    "SpanError",
+    "Store",
+    "StoreError",
+    "Trace",
+    "TraceHandler",
+    "TraceNotFound",
+    "Usage",
+    "UsageHandler",
+    "agent",
+    "chain",
+    "current_span",
+    "flush",
+    "get_openai_callback",
+    "init",
+    "llm",
+    "retriever",
+    "span",
+    "tool",
+    "tracing",
+    "track_usage",
+    "use_handlers",
+]
+
+_langchain.install()
+if _trace.is_switched_on("TRACEKIT_TRACING"):
+    init()

@@ -59,6 +59,8 @@ class Run:
     place, and its status is set last.
     """
 
+    #: What plain Python code has assigned so far.
+    output: Any = None
     #: What the source reported for a model call; priced when first read.
     usage: Usage | None = None
     cost: float | None = None
@@ -211,7 +213,7 @@ class Run:
                 run._cut_off = True
                 if run.on_cut_off:
                     run.on_cut_off()
-                run._end(None, "cancelled", None)
+                run._end(run.output, "cancelled", None)
 
     def _end(self, output: Any, status: Status, error: SpanError | None) -> None:
         span = self.span

@@ -107,11 +107,16 @@ def _without(items: tuple[T, ...], removed: tuple[T, ...]) -> tuple[T, ...]:
     return items
 
 
-def use_handlers(*handlers: BaseHandler) -> Block[None]:
-    """Give the handlers every span that starts inside the block, whatever its source."""
-    for handler in handlers:
+def checked_handlers(handlers: Iterable[BaseHandler]) -> tuple[BaseHandler, ...]:
+    checked = tuple(handlers)
+    for handler in checked:
         if not isinstance(handler, BaseHandler):
             raise TypeError(
-                f"use_handlers() takes instances of tracekit.Handler or AsyncHandler: {handler!r}"
+                f"expected an instance of tracekit.Handler or AsyncHandler: {handler!r}"
             )
-    return Block(Scope(handlers), None)
+    return checked
+
+
+def use_handlers(*handlers: BaseHandler) -> Block[None]:
+    """Give the handlers every span that starts inside the block, whatever its source."""
+    return Block(Scope(checked_handlers(handlers)), None)

@@ -1,0 +1,47 @@
+"""Reads from the call stack what LangChain's callbacks leave out.
+
+They say neither whether the run is async, nor what is running, nor whether a handler is passed
+on to children. Where the stack looks different, every answer falls back to the common case.
+"""
+
+import sys
+from inspect import CO_COROUTINE
+from types import FrameType
+from typing import Any
+
+_MANAGER_MODULE = "langchain_core.callbacks.manager"
+_MAX_FRAMES_OF_OURS = 8
+
+
+class CallSite:
+    """The callback manager's method that started a run, and the code that called it."""
+
+    __slots__ = ("_manager", "caller")
+
+    def __init__(self) -> None:
+        frame: FrameType | None = sys._getframe(1)
+        self._manager: FrameType | None = None
+        for _ in range(_MAX_FRAMES_OF_OURS):
+            if frame is None or frame.f_globals.get("__name__") == _MANAGER_MODULE:
+                break
+            frame = frame.f_back
+        while frame is not None and frame.f_globals.get("__name__") == _MANAGER_MODULE:
+            self._manager, frame = frame, frame.f_back
+        self.caller = frame if self._manager else None
+
+    def is_async(self) -> bool:
+        return self._manager is not None and bool(self._manager.f_code.co_flags & CO_COROUTINE)
+
+    def passes_on(self, handler: object) -> bool:
+        """False for a handler that was given to a constructor."""
+        manager = self._manager.f_locals.get("self") if self._manager else None
+        return any(h is handler for h in getattr(manager, "inheritable_handlers", [handler]))
+
+    @property
+    def module(self) -> str:
+        return str(self.caller.f_globals.get("__name__")) if self.caller else ""
+
+    @property
+    def owner(self) -> Any:
+        """The chain, graph or model that is starting."""
+        return self.caller.f_locals.get("self") if self.caller else None

@@ -1,0 +1,119 @@
+"""The open LangChain runs. However many bridges report one, it is a single span."""
+
+import functools
+from types import FrameType
+from typing import Any
+from uuid import UUID
+
+from langchain_core.runnables.config import var_child_runnable_config
+
+from tracekit.capture.langchain.callsite import CallSite
+from tracekit.core import context
+from tracekit.core.handler import BaseHandler
+from tracekit.core.run import Run
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import Kind
+
+#: LangGraph's bookkeeping: different on every span, and of no use to a reader.
+_NOISE = frozenset(
+    {
+        "checkpoint_ns",
+        "langgraph_checkpoint_ns",
+        "langgraph_path",
+        "langgraph_triggers",
+        "lc_versions",
+        "versions",
+    }
+)
+_MAX_CUT_OFF = 200
+
+
+class LangChainRun(Run):
+    #: A graph's `stream` call, whose loop knows whether it paused.
+    graph_frame: FrameType | None = None
+    paused = False
+    last_child_error: str | None = None
+
+    def __init__(
+        self,
+        name: str,
+        kind: Kind,
+        input: Any,
+        parent_run_id: UUID | None,
+        tags: list[str] | None,
+        metadata: dict[str, Any] | None,
+    ) -> None:
+        super().__init__(
+            snapshot(name),
+            kind,
+            context.enclosing_run(_open.get(parent_run_id.int) if parent_run_id else None),
+            input=input,
+            tags=[str(tag) for tag in tags] if tags else None,
+            metadata=snapshot({k: v for k, v in metadata.items() if k not in _NOISE})
+            if metadata
+            else None,
+        )
+        self._reporters: dict[str, object] = {}
+
+    def enter_loosely(self) -> None:
+        """Enclose plain code, for the steps that LangChain's own context variable skips.
+
+        Async end hooks run in a copy of the context, so this cannot be undone there.
+        """
+        self.lingers = True
+        context.enter(self)
+
+
+# By the integer, as hashing a UUID runs Python code.
+_open: dict[int, LangChainRun] = {}
+#: Closed when their root ended, yet they may still report what they did and cost.
+_cut_off: dict[int, LangChainRun] = {}
+
+
+def joined(bridge: object, run_id: UUID) -> bool:
+    """Whether another bridge has begun the run already; this one then listens in."""
+    run = _open.get(run_id.int)
+    if run is not None:
+        _join(run, bridge, None)
+    return run is not None
+
+
+def begin(run: LangChainRun, bridge: object, run_id: UUID, site: CallSite) -> None:
+    key = run_id.int
+    _open[key] = run
+    run.on_cut_off = functools.partial(_set_aside, key)
+    run.start(site.is_async)
+    _join(run, bridge, site)
+
+
+def reported(bridge: object, run_id: UUID | None, hook: str) -> LangChainRun | None:
+    """The run, if this bridge is the one that relays this hook for it."""
+    run = _open.get(run_id.int) if run_id else None
+    return run if run and run._reporters.setdefault(hook, bridge) is bridge else None
+
+
+def take(run_id: UUID) -> LangChainRun | None:
+    """The run that is ending, for the first bridge that reports it."""
+    return _open.pop(run_id.int, None) or _cut_off.pop(run_id.int, None)
+
+
+def _join(run: Run, bridge: object, site: CallSite | None) -> None:
+    if isinstance(bridge, BaseHandler) and not run.is_heard_by(bridge):
+        site = site or CallSite()
+        run.join(bridge, site.passes_on(bridge), site.is_async)
+
+
+def _set_aside(key: int) -> None:
+    if run := _open.pop(key, None):
+        _cut_off[key] = run
+        for oldest in list(_cut_off)[:-_MAX_CUT_OFF]:
+            _cut_off.pop(oldest, None)
+
+
+def _enclosing_run() -> Run | None:
+    config = var_child_runnable_config.get() if _open else None
+    run_id = getattr(config.get("callbacks"), "parent_run_id", None) if config else None
+    return _open.get(run_id.int) if run_id else None
+
+
+context.framework_run = _enclosing_run

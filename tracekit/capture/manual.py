@@ -1,0 +1,203 @@
+"""`span()`: traces a block of plain Python."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, get_args
+
+from tracekit.core import context
+from tracekit.core.run import Run, label_from_metadata
+from tracekit.core.scope import Labels
+from tracekit.faults import Guard
+from tracekit.model.blocks import message_from_dict
+from tracekit.model.messages import is_message, text_message
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import Kind, Usage
+
+_recording = Guard("recording a span")
+
+
+def check_kind(kind: str) -> None:
+    if kind not in get_args(Kind):
+        raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
+
+
+def in_running_loop() -> bool:
+    asyncio = sys.modules.get("asyncio")
+    return asyncio is not None and asyncio._get_running_loop() is not None
+
+
+def as_messages(value: Any, role: str) -> Any:
+    """A model's input or output in the neutral form, if it is spelt in a known way."""
+    messages = []
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, str):
+            messages.append(text_message(role, item))
+        elif is_message(item):
+            messages.append(item)
+        elif isinstance(item, dict) and isinstance(item.get("role"), str):
+            messages.append(message_from_dict(item))
+        else:
+            return value
+    return messages
+
+
+class OpenSpan:
+    """A span that is still running. Each value is captured as it is assigned.
+
+    While nothing is traced, assignments are accepted and record nothing.
+    """
+
+    def __init__(self, run: Run | None = None) -> None:
+        self._run = run
+        self._output: Any = None
+
+    @property
+    def id(self) -> str | None:
+        return self._run.span.id if self._run else None
+
+    @property
+    def trace_id(self) -> str | None:
+        return self._run.span.trace_id if self._run else None
+
+    @property
+    def output(self) -> Any:
+        return self._output
+
+    @output.setter
+    def output(self, value: Any) -> None:
+        self._output = value
+        if run := self._run:
+            with _recording:
+                captured = snapshot(value)
+                is_llm = run.span.kind == "llm"
+                run.output = as_messages(captured, "assistant") if is_llm else captured
+
+    @property
+    def model(self) -> str | None:
+        return self._run.span.model if self._run else None
+
+    @model.setter
+    def model(self, name: str) -> None:
+        if self._run:
+            self._run.span.model = str(name)
+
+    @property
+    def usage(self) -> Usage | None:
+        """The tokens of an `llm` or `embedding` span."""
+        return self._run.usage if self._run else None
+
+    @usage.setter
+    def usage(self, usage: Usage | Mapping[str, int]) -> None:
+        checked = usage if isinstance(usage, Usage) else Usage(**usage)  # type: ignore[arg-type]
+        if self._run:
+            self._run.usage = checked
+
+    @property
+    def cost(self) -> float | None:
+        """Dollars for an `llm` or `embedding` span, in place of the price table's."""
+        return self._run.cost if self._run else None
+
+    @cost.setter
+    def cost(self, dollars: float) -> None:
+        if self._run:
+            self._run.cost = float(dollars)
+
+    def add_metadata(self, **metadata: Any) -> None:
+        if run := self._run:
+            with _recording:
+                run.span.metadata = run.span.metadata | snapshot(metadata)
+                label_from_metadata(run.span)
+
+    def add_event(self, name: str, data: Any = None) -> None:
+        """Record a `custom` event."""
+        if run := self._run:
+            with _recording:
+                run.add_event("custom", snapshot({"name": name, "data": data}))
+
+
+def open_run(
+    name: str,
+    kind: Kind,
+    labels: Labels,
+    describe: Callable[[Run], None],
+    is_async: Callable[[], bool],
+) -> Run | None:
+    """Start a span of plain Python, which `describe` fills in first. None after a fault."""
+    with _recording:
+        run = Run(
+            snapshot(str(name)),
+            kind,
+            context.enclosing_run(),
+            tags=list(labels.tags),
+            metadata=labels.metadata,
+        )
+        describe(run)
+        run.start(is_async)
+        return run
+    return None
+
+
+def close_run(run: Run, error: BaseException | None) -> None:
+    with _recording:
+        if error is None:
+            run.finish(run.output)
+        else:
+            run.fail(error, run.output)
+
+
+class _SpanBlock(OpenSpan):
+    def __init__(self, start: Callable[[], Run | None]) -> None:
+        super().__init__()
+        self._start = start
+
+    def __enter__(self) -> Self:
+        self._run = self._start() if context.is_observed() else None
+        if self._run:
+            context.enter(self._run)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if run := self._close(error):
+            run.drain_background()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if (run := self._close(error)) and not isinstance(error, GeneratorExit):
+            await run.drain()
+
+    def _close(self, error: BaseException | None) -> Run | None:
+        if self._run:
+            context.leave(self._run)
+            close_run(self._run, error)
+        return self._run
+
+
+def span(
+    name: str,
+    *,
+    kind: Kind = "chain",
+    input: Any = None,
+    tags: Iterable[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    model: str | None = None,
+) -> _SpanBlock:
+    """Trace a `with` or `async with` block. Assign its result to the span's `output`."""
+    check_kind(kind)
+
+    def describe(run: Run) -> None:
+        captured = snapshot(input)
+        run.span.input = as_messages(captured, "user") if kind == "llm" else captured
+        run.span.model = model
+
+    def start() -> Run | None:
+        labels = Labels.of(tags=tags, metadata=metadata)
+        return open_run(name, kind, labels, describe, in_running_loop)
+
+    return _SpanBlock(start)
+
+
+def current_span() -> OpenSpan:
+    """The innermost running span, for instance to report usage from a decorated function."""
+    return OpenSpan(context.enclosing_run())

@@ -1,0 +1,99 @@
+"""Records spans to the store: by handler, for a block, or for the whole process."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tracekit.core import scope
+from tracekit.core.handler import BaseHandler, Handler
+from tracekit.core.scope import Block, Labels, Scope, checked_handlers
+from tracekit.model.secrets import scrub_span
+from tracekit.model.span import Span
+from tracekit.model.trace import Trace, build_trace
+from tracekit.store.location import Location, resolve_location, set_default_location
+from tracekit.store.writer import writer_for
+
+
+def is_switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() in ("true", "1", "yes", "on")
+
+
+class TraceHandler(Handler):
+    """Records each span that it sees to the store, in the background."""
+
+    def __init__(
+        self,
+        *,
+        project: str | None = None,
+        session: object = None,
+        user: object = None,
+        tags: Iterable[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        store: Location = None,
+    ) -> None:
+        self._labels = Labels.of(project, session, user, tags, metadata)
+        self._has_labels = self._labels != Labels()
+        self._location = None if is_switched_on("TRACEKIT_DISABLED") else resolve_location(store)
+
+    def on_span_start(self, span: Span) -> None:
+        if self._has_labels:
+            self._labels.apply_to(span)
+        self.on_span_end(span)
+
+    def on_span_end(self, span: Span) -> None:
+        if self._location is not None:
+            writer_for(self._location).record(span)
+
+    _on_span_revised = on_span_end
+
+
+class Recording(Handler):
+    """The traces of a `tracing()` block, kept in memory."""
+
+    def __init__(self) -> None:
+        self._spans: dict[str, Span] = {}
+
+    def on_span_start(self, span: Span) -> None:
+        self._spans[span.id] = span
+
+    _on_span_revised = on_span_start
+
+    @property
+    def traces(self) -> list[Trace]:
+        """As they are now, in order of start."""
+        by_trace: dict[str, list[Span]] = {}
+        for span in list(self._spans.values()):
+            by_trace.setdefault(span.trace_id, []).append(scrub_span(span))
+        return [build_trace(spans) for spans in by_trace.values()]
+
+
+def tracing(
+    *,
+    project: str | None = None,
+    session: object = None,
+    user: object = None,
+    tags: Iterable[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    store: Location = None,
+) -> Block[Recording]:
+    """Trace what starts inside the block, to the store and to the block's `traces`."""
+    recording = Recording()
+    labels = Labels.of(project, session, user, tags, metadata)
+    return Block(Scope((TraceHandler(store=store), recording), (labels,)), recording)
+
+
+def init(
+    *,
+    project: str | None = None,
+    tags: Iterable[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    store: Location = None,
+    handlers: Iterable[BaseHandler] = (),
+) -> None:
+    """Trace everything in this process from now on. A later call replaces the settings.
+
+    `store` also becomes the default of `TraceHandler()`, `tracing()` and `Store()`.
+    """
+    set_default_location(store)
+    labels = Labels.of(project, tags=tags, metadata=metadata)
+    scope.process_scope = Scope((TraceHandler(), *checked_handlers(handlers)), (labels,))
