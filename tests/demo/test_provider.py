@@ -7,13 +7,10 @@ import pytest
 
 from tracekit.demo.provider import Reply, ScriptedProvider
 
+# The SDK deprecates legacy completions, which applications still use.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 HELLO = [{"role": "user", "content": "Hello"}]
-
-
-@pytest.fixture
-def provider():
-    with ScriptedProvider() as provider:
-        yield provider
 
 
 @pytest.fixture

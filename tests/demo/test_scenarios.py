@@ -1,0 +1,129 @@
+from collections import Counter
+from decimal import Decimal
+from types import SimpleNamespace
+
+import pytest
+
+import tracekit
+from tracekit.demo.recording import record_scenarios
+
+# OpenAI's list prices in dollars for a million tokens: input, cached input, output.
+PRICES = {
+    "gpt-4o": ("2.50", "1.25", "10"),
+    "gpt-4o-mini": ("0.15", "0.075", "0.60"),
+    "gpt-4.1": ("2", "0.50", "8"),
+    "gpt-4.1-mini": ("0.40", "0.10", "1.60"),
+    "gpt-5": ("1.25", "0.125", "10"),
+    "gpt-5-mini": ("0.25", "0.025", "2"),
+}
+COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "reasoning_tokens")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    path = tmp_path_factory.mktemp("demo") / "demo.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRACEKIT_STORE", str(path))
+        ledger = record_scenarios()
+        assert tracekit.flush()
+    traces = sorted(tracekit.Store(path).traces(), key=lambda trace: trace.start)
+    chat_ledger = [charge for charge in ledger if "messages" in charge.request.body]
+    return SimpleNamespace(traces=traces, chat_ledger=chat_ledger)
+
+
+def named(demo, name):
+    return [trace for trace in demo.traces if trace.name == name]
+
+
+def of_kind(trace, kind):
+    return [span for span in trace.spans if span.kind == kind]
+
+
+def list_price(charge):
+    fresh, cached, output = map(Decimal, PRICES[charge.model])
+    return (
+        fresh * (charge.input_tokens - charge.cache_read_tokens)
+        + cached * charge.cache_read_tokens
+        + output * charge.output_tokens
+    ) / 1_000_000
+
+
+def test_each_run_is_one_trace_with_its_true_status(demo):
+    assert Counter((trace.name, trace.status) for trace in demo.traces) == {
+        ("support_agent", "ok"): 1,
+        ("quote_agent", "ok"): 1,
+        ("quote_agent", "error"): 1,
+        ("help_centre_answer", "ok"): 2,
+        ("gear_adviser", "ok"): 3,
+        ("restock_planner", "ok"): 1,
+        ("price_negotiation", "ok"): 1,
+        ("refund_agent", "interrupted"): 1,
+        ("refund_agent", "ok"): 1,
+        ("rental_agent", "error"): 1,
+        ("returns_agent", "ok"): 1,
+        ("review_summary", "ok"): 1,
+    }
+    assert all(span.end for trace in demo.traces for span in trace.spans)
+
+
+def test_every_billed_call_is_stored_once_with_its_tokens(demo):
+    calls = [span for trace in demo.traces for span in of_kind(trace, "llm") if span.usage]
+    stored = Counter((s.model, *(getattr(s.usage, count) for count in COUNTS)) for s in calls)
+    billed = Counter((c.model, *(getattr(c, count) for count in COUNTS)) for c in demo.chat_ledger)
+    assert stored == billed
+    assert all(any(getattr(charge, count) for charge in demo.chat_ledger) for count in COUNTS)
+
+
+def test_the_totals_are_the_ledger_at_list_prices(demo):
+    billed = sum(list_price(charge) for charge in demo.chat_ledger if charge.model in PRICES)
+    assert sum(trace.cost for trace in demo.traces) == pytest.approx(float(billed), abs=1e-12)
+    assert sum(t.total_tokens for t in demo.traces) == sum(c.total_tokens for c in demo.chat_ledger)
+    unpriced = {trace.name: trace.unpriced_calls for trace in demo.traces if trace.unpriced_calls}
+    assert unpriced == {"price_negotiation": 2}
+
+
+def test_a_cached_prompt_is_one_that_the_real_provider_would_cache(demo):
+    first, *later = of_kind(named(demo, "support_agent")[0], "llm")
+    for previous, call in zip([first, *later], later, strict=False):
+        assert 1024 <= call.usage.cache_read_tokens <= previous.usage.input_tokens
+
+
+def test_the_retriever_finds_the_articles_that_the_answers_cite(demo):
+    for trace, source in zip(
+        named(demo, "help_centre_answer"), ["warranty", "returns"], strict=True
+    ):
+        [retriever] = of_kind(trace, "retriever")
+        assert f"help/{source}" in str(retriever.output)
+        assert f"[help/{source}]" in trace.answer
+
+
+def test_the_chat_is_one_session_whose_prompt_grows(demo):
+    turns = named(demo, "gear_adviser")
+    assert {(turn.session, turn.user) for turn in turns} == {
+        ("first-overnight-hike", "customer-640")
+    }
+    assert [len(of_kind(turn, "llm")[0].input) for turn in turns] == [2, 4, 6]
+
+
+def test_sub_agents_are_inside_their_caller(demo):
+    agents = {span.name for span in of_kind(named(demo, "restock_planner")[0], "agent")}
+    assert agents >= {"sales_analyst", "stock_keeper"}
+    speakers = [span.name for span in of_kind(named(demo, "price_negotiation")[0], "agent")]
+    assert speakers == ["price_negotiation", "buyer", "supplier", "buyer", "supplier"]
+
+
+def test_the_refund_is_issued_only_after_the_pause(demo):
+    tools = [[span.name for span in of_kind(t, "tool")] for t in named(demo, "refund_agent")]
+    assert tools == [["get_order"], ["issue_refund"]]
+    assert {trace.session for trace in named(demo, "refund_agent")} == {"refund-A-0977"}
+
+
+def test_failures_show_where_they_happened(demo):
+    def statuses(name, kind):
+        return [span.status for span in of_kind(named(demo, name)[0], kind)]
+
+    assert statuses("returns_agent", "tool") == ["error", "ok"]
+    assert statuses("review_summary", "llm") == ["error", "ok"]
+    assert of_kind(named(demo, "rental_agent")[0], "tool")[0].error.type == "TimeoutError"
+    [unparsed] = [trace for trace in named(demo, "quote_agent") if trace.status == "error"]
+    assert "OutputParserException" in {span.error.type for span in unparsed.spans if span.error}

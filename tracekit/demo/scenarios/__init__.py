@@ -1,0 +1,1 @@
+"""One small application a module. The libraries are real; only the replies are scripted."""
