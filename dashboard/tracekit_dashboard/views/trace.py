@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from flask import Blueprint, render_template, request
 
 from tracekit.model.span import Span
+from tracekit.store.errors import TraceNotFound
+from tracekit.store.reading import read_span, read_trace
 from tracekit_dashboard.current import current_store
 from tracekit_dashboard.waterfall import first_to_show, lay_out
 
@@ -13,7 +15,7 @@ blueprint = Blueprint("trace", __name__)
 
 @blueprint.get("/traces/<trace_id>")
 def show(trace_id: str) -> str:
-    trace = current_store().trace(trace_id)
+    trace = read_trace(current_store(), trace_id, payloads=False)
     span_id = request.args.get("span") or first_to_show(trace.spans).id
     return render_template(
         "trace/show.html",
@@ -31,4 +33,7 @@ def panel(trace_id: str) -> str:
 
 
 def _load_span(trace_id: str, span_id: str) -> Span | None:
-    return next((s for s in current_store().trace(trace_id).spans if s.id == span_id), None)
+    try:
+        return read_span(current_store(), trace_id, span_id)
+    except TraceNotFound:
+        return None
