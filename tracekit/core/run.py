@@ -209,7 +209,7 @@ class Run:
     def _cut_off_descendants(self) -> None:
         for run in reversed(list(self._tree.open.values())):
             below = self.parent is None or self in run.ancestors()
-            if below and self._tree.open.pop(run.span.id, None):
+            if below and self._tree.open.pop(run.span.id, None) is not None:
                 run._cut_off = True
                 if run.on_cut_off:
                     run.on_cut_off()

@@ -33,10 +33,12 @@ class Labels:
     ) -> "Labels":
         """Labels from the user's arguments, where an id may be a number or a UUID."""
         return cls(
-            *(None if label is None else str(label) for label in (project, session, user)),
+            project=None if project is None else str(project),
+            session=None if session is None else str(session),
+            user=None if user is None else str(user),
             tags=(tags,) if isinstance(tags, str) else tuple(map(str, tags or ())),
             metadata=snapshot(dict(metadata)) if metadata else {},
-        )  # type: ignore[misc]
+        )
 
     def apply_to(self, span: Span) -> None:
         span.project = self.project or span.project

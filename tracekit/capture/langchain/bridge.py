@@ -48,11 +48,11 @@ class _EndHook:
     def __set_name__(self, owner: type, name: str) -> None:
         hook = _hook(name)
 
-        def end(self: Bridge, /, *args: Any, **kwargs: Any) -> None:
+        def end(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
             if run := hook(self, *args, **kwargs):
                 run.drain_background()
 
-        async def end_async(self: Bridge, /, *args: Any, **kwargs: Any) -> None:
+        async def end_async(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
             if run := hook(self, *args, **kwargs):
                 await run.drain()
 
