@@ -12,6 +12,8 @@ from tracekit.capture.manual import current_span, span
 from tracekit.core.handler import AsyncHandler, Handler
 from tracekit.core.scope import use_handlers
 from tracekit.handlers import trace as _trace
+from tracekit.handlers.console import ConsoleHandler
+from tracekit.handlers.stream import StreamHandler
 from tracekit.handlers.trace import TraceHandler, init, tracing
 from tracekit.handlers.usage import UsageHandler, get_openai_callback, track_usage
 from tracekit.model.span import Event, Span, SpanError, Usage
@@ -36,6 +38,7 @@ else:
 
 __all__ = [
     "AsyncHandler",
+    "ConsoleHandler",
     "Event",
     "Handler",
     "QueryError",
@@ -43,6 +46,7 @@ __all__ = [
     "SpanError",
     "Store",
     "StoreError",
+    "StreamHandler",
     "Trace",
     "TraceHandler",
     "TraceNotFound",
