@@ -39,7 +39,7 @@ def serve_dashboard(
 ) -> None:
     """Serve a store until Ctrl-C. With no `port`, use the default one or else any that is free."""
     # Imported here so that `--help` does not wait for Flask and SQLAlchemy.
-    import waitress
+    from waitress.server import create_server
 
     from tracekit_dashboard.app import create_app
     from tracekit_dashboard.security import is_loopback
@@ -52,7 +52,7 @@ def serve_dashboard(
     # A browser's burst of requests for static files is not worth a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with closing(_listen(host, port)) as listener, suppress(KeyboardInterrupt):
-        server = waitress.create_server(create_app(location), sockets=[listener], ident="tracekit")
+        server = create_server(create_app(location), sockets=[listener], ident="tracekit")
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         click.echo(f"Dashboard at {url} (Ctrl-C stops it)")
         if open_browser:
