@@ -1,0 +1,179 @@
+"""Connections, transactions and locks, on SQLite and PostgreSQL."""
+
+import os
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+
+from tracekit.store.errors import StoreBusy, StoreUnavailable
+from tracekit.store.forks import no_fork, watch_forks
+from tracekit.store.location import display_location, is_url
+from tracekit.store.upgrade import ensure_schema
+
+BUSY_TIMEOUT = 5.0
+
+_SMALLEST_SQLITE_FILE = 512
+_LOCK_SPACE = 0x746B  # keeps our advisory locks apart from other programs'
+_WHOLE_STORE = -1
+_TRACE_LOCKS = 256
+_RETRYABLE_STATES = {"40001", "40P01", "55P03"}  # serialization, deadlock, lock timeout
+
+# Alembic keeps its state in globals.
+_migration_lock = threading.Lock()
+
+
+class Database:
+    def __init__(self, location: str) -> None:
+        self.name = display_location(location)
+        with self._explaining_errors():
+            self._engine = _server_engine(location) if is_url(location) else _file_engine(location)
+        self._is_sqlite = self._engine.dialect.name == "sqlite"
+        self._inherited: list[object] = []
+        watch_forks(self)
+        try:
+            ensure_schema(self)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A transaction that sees one state of the store."""
+        with self._explaining_errors(), self._engine.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def writing(self, trace_ids: Iterable[str] | None = None) -> Iterator[Connection]:
+        """A transaction that alone may change these traces or, given None, the whole store."""
+        with self._explaining_errors(), self._engine.begin() as connection:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif trace_ids is None:
+                connection.execute(select(func.pg_advisory_xact_lock(_LOCK_SPACE, _WHOLE_STORE)))
+            else:
+                # Always in this order, so that writers cannot deadlock.
+                keys = sorted({zlib.crc32(ascii(id).encode()) % _TRACE_LOCKS for id in trace_ids})
+                shared = func.pg_advisory_xact_lock_shared(_LOCK_SPACE, _WHOLE_STORE)
+                each = (func.pg_advisory_xact_lock(_LOCK_SPACE, key) for key in keys)
+                connection.execute(select(shared, *each))
+            yield connection
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        if self._is_sqlite:
+            self._switch_to_wal()
+        with no_fork(), _migration_lock, self.writing() as connection:
+            yield connection
+
+    def close(self) -> None:
+        with no_fork():
+            self._engine.dispose()
+
+    def before_fork(self) -> None:
+        if self._is_sqlite:
+            self._engine.dispose()
+
+    def after_fork_in_child(self) -> None:
+        self._inherited.append(self._engine.pool)  # collecting it would close the parent's
+        self._engine.dispose(close=False)
+
+    def _switch_to_wal(self) -> None:
+        # The busy timeout does not cover this statement.
+        deadline = time.monotonic() + BUSY_TIMEOUT
+        while True:
+            try:
+                with self._explaining_errors(), self._engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+                return
+            except StoreBusy:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            with no_fork():
+                yield
+        except (exc.IntegrityError, exc.DataError):
+            raise
+        except exc.DBAPIError as error:
+            raise _explain(self.name, error.orig) from error
+        except OSError as error:
+            raise _explain(self.name, error) from error
+
+
+def _explain(name: str, error: BaseException | None) -> StoreUnavailable:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith("SQLITE_BUSY") or getattr(error, "sqlstate", None) in _RETRYABLE_STATES:
+        return StoreBusy(f"{name} is locked by another connection. Try again.")
+    if code == "SQLITE_NOTADB":
+        return _not_a_database(name)
+    cause = str(error).strip().partition("\n")[0]
+    return StoreUnavailable(f"Cannot use {name}: {cause}. Mend that, or choose another store.")
+
+
+def _not_a_database(name: str) -> StoreUnavailable:
+    return StoreUnavailable(
+        f"{name} is not a database, and was left untouched. Choose another store;"
+        " to read an export, use `tracekit import`."
+    )
+
+
+def _file_engine(path: str) -> Engine:
+    if os.path.isdir(path):
+        raise StoreUnavailable(f"{path} is a folder. Name a file in it, such as traces.db.")
+    if not os.path.exists(path):
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        # SQLite gives its side files the permissions of this one.
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    elif 0 < os.path.getsize(path) < _SMALLEST_SQLITE_FILE:
+        raise _not_a_database(path)  # SQLite would take a one-byte file for an empty one
+    return _sqlite_engine(URL.create("sqlite", database=path))
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    options = {"timeout": BUSY_TIMEOUT, "isolation_level": None, "check_same_thread": False}
+    engine = create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: Any) -> None:
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL" if _is_empty(connection) else "")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA cache_size = -16000")
+        connection.execute("PRAGMA wal_autocheckpoint = 8000")
+        connection.execute("PRAGMA journal_size_limit = 67108864")
+
+    return engine
+
+
+def _is_empty(connection: sqlite3.Connection) -> bool:
+    return not connection.execute("PRAGMA page_count").fetchone()[0]
+
+
+def _server_engine(location: str) -> Engine:
+    name = display_location(location)
+    try:
+        url = make_url(location)
+    except (exc.ArgumentError, ValueError):
+        raise StoreUnavailable(f"{name} is not a valid URL. Give a file path or a URL.") from None
+    if url.drivername not in ("postgres", "postgresql", "postgresql+psycopg"):
+        raise StoreUnavailable(f"Cannot use {name}. Give a file path or a postgresql:// URL.")
+    try:
+        url = url.set(drivername="postgresql+psycopg")
+        return create_engine(url, pool_pre_ping=True, hide_parameters=True)
+    except ImportError:
+        raise StoreUnavailable(
+            f"{name} needs the PostgreSQL driver. Run `pip install 'psycopg[binary]'`."
+        ) from None

@@ -1,0 +1,39 @@
+"""What a trace can be filtered by, beside its own columns."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from tracekit.store.columns import label
+from tracekit.store.span_rows import SpanRow
+
+# Frameworks stamp these on every step. Indexed, they would outweigh the spans themselves.
+_BOOKKEEPING_KEYS = ("langgraph_", "checkpoint_", "ls_", "lc_")
+_BOOKKEEPING_TAGS = ("seq:step:", "graph:step:", "map:key:", "langsmith:")
+_WANTED_KEYS = ("langgraph_node", "lc_agent_name")
+
+
+def facets_of(row: SpanRow, details: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Names and values, from a span's row and its scrubbed details."""
+    if row.kind == "tool":
+        yield "tool", row.name.lower()
+    if row.model:
+        yield "model", row.model.lower()
+    for tag in details.get("tags", ()):
+        if isinstance(tag, str) and not tag.startswith(_BOOKKEEPING_TAGS):
+            yield "tag", label(tag)
+    yield from _metadata("meta.", details.get("metadata", {}))
+
+
+def _metadata(prefix: str, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in values.items():
+        if str(key).startswith(_BOOKKEEPING_KEYS) and key not in _WANTED_KEYS:
+            continue
+        if isinstance(value, dict):
+            yield from _metadata(f"{prefix}{key}.", value)
+            continue
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str):
+                yield label(f"{prefix}{key}"), label(item)
+            elif isinstance(item, int | float):
+                yield label(f"{prefix}{key}"), json.dumps(item)

@@ -1,0 +1,63 @@
+"""A query's filters as conditions on the trace table."""
+
+import operator
+import re
+from datetime import datetime
+from decimal import Decimal
+
+from sqlalchemy import ColumnElement, and_, or_, select, true, tuple_
+
+from tracekit.store.columns import clamp, label, split_dollars, to_microseconds
+from tracekit.store.query import Filter
+from tracekit.store.schema import facets, findings, traces
+
+_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COLUMNS = {
+    "status": traces.c.status,
+    "project": traces.c.project,
+    "session": traces.c.session_id,
+    "user": traces.c.user_id,
+}
+_DATED = r"[-@](\d{4}-\d{2}-\d{2}|\d{8}|\d{4})$"
+
+
+def condition_of(term: Filter) -> ColumnElement[bool]:
+    condition = _positive(term)
+    # Not `NOT`, which would also drop the traces that have no such value.
+    return condition.is_not(true()) if term.negated else condition
+
+
+def _positive(term: Filter) -> ColumnElement[bool]:
+    name, value = term.name, term.value
+    if isinstance(value, datetime):
+        return traces.c.start_us >= to_microseconds(value)
+    if isinstance(value, Decimal):
+        compare = _OPERATORS[term.operator]
+        condition: ColumnElement[bool]
+        if name == "cost":
+            condition = compare(
+                tuple_(traces.c.cost_nano, traces.c.cost_atto), split_dollars(value)
+            )
+        else:
+            condition = compare(traces.c.end_us - traces.c.start_us, clamp(int(value * 10**6)))
+        return condition
+    value = label(value)
+    if name in _COLUMNS:
+        return _COLUMNS[name] == value
+    if name == "finding":
+        return traces.c.pk.in_(select(findings.c.trace_pk).where(findings.c.kind == value))
+    having = select(facets.c.trace_pk).where(facets.c.name == label(name))
+    if name == "model":
+        return traces.c.pk.in_(having.where(_is_model(value.lower())))
+    return traces.c.pk.in_(
+        having.where(facets.c.value == (value.lower() if name == "tool" else value))
+    )
+
+
+def _is_model(name: str) -> ColumnElement[bool]:
+    """The model itself or a dated release of it: `gpt-4o-2024-08-06`, but not `gpt-4o-mini`."""
+    value = facets.c.value
+    if name.endswith("*"):
+        return value.startswith(name[:-1], autoescape=True)
+    dated = value.regexp_match(f"^{re.escape(name)}{_DATED}")
+    return or_(value == name, and_(value.startswith(name, autoescape=True), dated))

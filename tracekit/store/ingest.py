@@ -1,0 +1,133 @@
+"""Adds a batch of spans to the tables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection
+
+from tracekit.model.preview import answer_of, question_of
+from tracekit.model.span import Span
+from tracekit.model.trace import DEFAULT_PROJECT
+from tracekit.store import schema
+from tracekit.store.columns import clamp, storable
+from tracekit.store.facets import facets_of
+from tracekit.store.packing import Packer, Text, Unpacker, decode, with_descendants
+from tracekit.store.span_rows import SpanRow, column_values, pack_span, row_of, span_of
+from tracekit.store.sql import fetch_in, insert_missing, upsert
+from tracekit.store.summary import Summary, Tally
+from tracekit.store.texts import load_texts, save_texts
+
+_decode_tally = msgspec.json.Decoder(Tally).decode
+
+
+class Arrival(NamedTuple):
+    row: SpanRow
+    details: Text
+    payload: Text
+
+
+#: By trace id, then by span id.
+Batch = dict[str, dict[str, Arrival]]
+
+
+@dataclass(slots=True)
+class _Change:
+    summary: Summary
+    taken: list[Arrival]
+
+
+def prepare(spans: Iterable[Span], packer: Packer) -> Batch:
+    """The work that needs no lock: pricing, scrubbing and packing."""
+    packer.forget_old_values()
+    batch: Batch = {}
+    for span in spans:
+        row = row_of(span)
+        arrivals = batch.setdefault(span.trace_id, {})
+        if row.id not in arrivals or row.supersedes(arrivals[row.id].row):
+            details, payload = pack_span(span, row, packer)
+            row.details, row.payload = details.digest, payload.digest
+            arrivals[row.id] = Arrival(row, details, payload)
+    return batch
+
+
+def write(connection: Connection, batch: Batch) -> int:
+    """Returns the number of spans that were new, or newer than those stored."""
+    select = "SELECT id, pk, tally, question, answer, tags FROM traces WHERE id IN"
+    stored = {row.id: row for row in fetch_in(connection, select, batch)}
+    changes: dict[str, _Change] = {}
+    trace_rows = []
+    for trace_id, arrivals in batch.items():
+        before = stored.get(trace_id)
+        tally = _decode_tally(before.tally) if before else Tally()
+        old_root = tally.root[3] if tally.root else None
+        summary = Summary(connection, before.pk if before else None, tally)
+        taken = {
+            row.id: arrivals[row.id] for row in summary.take([a.row for a in arrivals.values()])
+        }
+        if not taken:
+            continue
+        root = summary.root
+        if before and root.id == old_root and root.id not in taken:
+            previews = (before.question, before.answer, before.tags)
+        else:
+            previews = _previews(connection, root, taken.get(root.id))
+        trace_rows.append(_trace_row(trace_id, summary, previews))
+        changes[trace_id] = _Change(summary, list(taken.values()))
+
+    upsert(connection, schema.traces, "id", trace_rows)
+    keys = fetch_in(connection, "SELECT id, pk FROM traces WHERE id IN", changes)
+    _write_spans(connection, {pk: changes[id] for id, pk in sorted(keys, key=lambda key: key[1])})
+    return sum(len(change.taken) for change in changes.values())
+
+
+def _write_spans(connection: Connection, changes: dict[int, _Change]) -> None:
+    rows: list[tuple[Any, ...]] = []
+    facets: set[tuple[int, str, str]] = set()
+    texts: dict[int, list[Text]] = {}
+    for pk, change in changes.items():
+        rows += ((pk, *column_values(row)) for _, row in sorted(change.summary.changed.items()))
+        texts[pk] = [text for a in change.taken for text in (a.details, a.payload)]
+        for row, details, _ in change.taken:
+            facets.update((pk, *facet) for facet in facets_of(row, _value_of(details)))
+    upsert(connection, schema.spans, "trace_pk, id", rows)
+    insert_missing(connection, schema.facets, sorted(facets))
+    save_texts(connection, texts)
+
+
+def _value_of(text: Text) -> Any:
+    decoded = {digest: decode(part.body) for digest, part in with_descendants([text]).items()}
+    return Unpacker(decoded).value(text.digest)
+
+
+def _previews(connection: Connection, root: SpanRow, arrival: Arrival | None) -> tuple[str, ...]:
+    """Made from the scrubbed span, since a preview can cut a secret short of being recognised."""
+    if arrival:
+        details, payload = _value_of(arrival.details), _value_of(arrival.payload)
+    else:
+        texts = load_texts(connection, (root.details, root.payload))
+        details, payload = texts.value(root.details), texts.value(root.payload)
+    span = span_of("", root, details, payload)
+    tags = msgspec.json.encode(span.tags).decode()
+    return storable(question_of(span)), storable(answer_of(span)), tags
+
+
+def _trace_row(trace_id: str, summary: Summary, previews: tuple[str, ...]) -> tuple[Any, ...]:
+    root, tally = summary.root, summary.tally
+    return (
+        trace_id,
+        root.name,
+        summary.label("project") or DEFAULT_PROJECT,
+        root.status,
+        summary.label("session_id"),
+        summary.label("user_id"),
+        root.start_us,
+        root.end_us,
+        tally.span_count,
+        *map(clamp, (tally.input_tokens, tally.output_tokens, *divmod(tally.cost, 10**9))),
+        tally.unpriced_calls,
+        tally.estimated_calls,
+        *previews,
+        msgspec.json.encode(tally).decode(),
+    )

@@ -1,0 +1,130 @@
+"""The query language: one parser for Python, the command line and the dashboard."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from difflib import get_close_matches
+from typing import NamedTuple, get_args
+
+from tracekit.model.span import Status
+from tracekit.store.errors import QueryError
+
+_MATCHES = ("status", "model", "tool", "project", "session", "user", "tag", "finding", "since")
+_COMPARISONS = ("cost", "duration")
+_FILTERS = (*_MATCHES, *_COMPARISONS)
+_STATUSES = get_args(Status)
+_MOST_TERMS = 50
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_TERM = re.compile(
+    rf"""(?P<negated>-(?=\S))?
+    (?:(?P<name>meta\.{_QUOTED}|meta\.[^\s:"]+|[A-Za-z_][\w.]*)(?P<operator>[<>]=?|[:=]))?
+    (?P<value>{_QUOTED}|\S*)""",
+    re.VERBOSE | re.DOTALL,
+)
+_AMOUNT = re.compile(r"\$?(\d{1,12}(?:\.\d{0,18})?|\.\d{1,18})([a-z]*)", re.ASCII)
+_SECONDS = {"ms": "0.001", "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class Word(NamedTuple):
+    text: str
+    negated: bool
+
+
+class Filter(NamedTuple):
+    name: str
+    #: `:`, or one of `<`, `<=`, `>` and `>=`.
+    operator: str
+    #: Dollars for `cost`, seconds for `duration`, a time for `since`.
+    value: str | Decimal | datetime
+    negated: bool
+
+
+class Query(NamedTuple):
+    words: list[Word]
+    filters: list[Filter]
+
+
+def parse(text: str) -> Query:
+    query = Query([], [])
+    for term in _TERM.finditer(text):
+        name, operator, value = term["name"], term["operator"], term["value"]
+        negated = bool(term["negated"])
+        if value.startswith('"') and not re.fullmatch(_QUOTED, value, re.DOTALL):
+            raise QueryError(f'The quote in {term[0]} is not closed. Add a " after the phrase.')
+        if name and _is_filter(name, operator, value):
+            query.filters.append(_filter(name, operator, _unquote(value), negated))
+        elif (word := (name or "") + (operator or "") + _unquote(value)).strip():
+            query.words.append(Word(word, negated))
+    if len(query.words) + len(query.filters) > _MOST_TERMS:
+        raise QueryError(f"A query takes up to {_MOST_TERMS} terms. Put a long text in quotes.")
+    return query
+
+
+def quote(value: str) -> str:
+    """A value as it must be written in a query."""
+    return value if re.fullmatch(r"\w[\w./@-]*", value) else '"' + _escape(value) + '"'
+
+
+def _escape(value: str) -> str:
+    return value.replace("\\", "\\\\").replace('"', '\\"')
+
+
+def _unquote(value: str) -> str:
+    return re.sub(r'\\(["\\])', r"\1", value[1:-1]) if value.startswith('"') else value
+
+
+def _is_filter(name: str, operator: str, value: str) -> bool:
+    """Text such as `https://x` or `KeyError:` is searched for; a likely slip is an error."""
+    if name.lower() in _FILTERS or name.startswith("meta."):
+        return True
+    if not value:
+        return False
+    as_text = f'To search for this text, put it in quotes: "{name}{operator}{_escape(value)}".'
+    if name.startswith("metadata."):
+        raise QueryError(f"There is no filter {name}. Did you mean meta.{name[9:]}? {as_text}")
+    if close := get_close_matches(name.lower(), _FILTERS, n=1, cutoff=0.7):
+        raise QueryError(f"There is no filter {name}. Did you mean {close[0]}? {as_text}")
+    if operator != "=" and name.isalpha() and name.islower() and not value.startswith(("/", ":")):
+        known = ", ".join(_FILTERS)
+        raise QueryError(f"There is no filter {name}. Use {known} or meta.KEY. {as_text}")
+    return False
+
+
+def _filter(name: str, operator: str, value: str, negated: bool) -> Filter:
+    name = f"meta.{_unquote(name[5:])}" if name.startswith("meta.") else name.lower()
+    if name in _COMPARISONS:
+        return Filter(name, operator, _amount(name, operator, value), negated)
+    if operator != ":":
+        raise QueryError(f"The filter {name} takes a colon, as in {name}:{value or 'VALUE'}.")
+    if not value:
+        raise QueryError(f"The filter {name} needs a value straight after its colon.")
+    if name == "since":
+        return Filter(name, operator, _time(value), negated)
+    if name == "status" and (value := value.lower()) not in _STATUSES:
+        raise QueryError(f"There is no status {value}. Use one of {', '.join(_STATUSES)}.")
+    return Filter(name, operator, value, negated)
+
+
+def _amount(name: str, operator: str, value: str) -> Decimal:
+    match = _AMOUNT.fullmatch(value.lower())
+    if match and operator[0] in "<>":
+        if name == "cost" and not match[2]:
+            return Decimal(match[1])
+        if name == "duration" and (unit := _SECONDS.get(match[2] or "s")):
+            return Decimal(match[1]) * Decimal(str(unit))
+    example = "cost>0.01 (dollars)" if name == "cost" else "duration>2s (or ms, m, h)"
+    raise QueryError(f"Cannot read {name}{operator}{value}. Write it like {example}.")
+
+
+def _time(value: str) -> datetime:
+    try:
+        match = _AMOUNT.fullmatch(value.lower())
+        if match and match[2] in _SECONDS:
+            return datetime.now(UTC) - timedelta(seconds=float(_amount("duration", ">", value)))
+        time = datetime.fromisoformat(value)
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise QueryError(
+            f"Cannot read since:{value}. Write it like since:7d (or m, h, w) or since:2025-03-01."
+        ) from None

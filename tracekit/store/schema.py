@@ -1,0 +1,152 @@
+"""The tables. Times are microseconds since 1970 in UTC.
+
+There are no foreign keys: checking them slows every write, and one module deletes.
+The word index, which differs by database, is in `word_index`.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+#: The newest migration.
+REVISION = "0001"
+VERSION_TABLE = "tracekit_version"
+
+metadata = MetaData()
+
+
+def _serial() -> Column[Any]:
+    # Only a column declared INTEGER is SQLite's row id.
+    return Column("pk", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+traces = Table(
+    "traces",
+    metadata,
+    _serial(),
+    *_required(Text, "id", "name", "project", "status"),
+    *_optional(Text, "session_id", "user_id"),
+    *_required(BigInteger, "start_us"),
+    *_optional(BigInteger, "end_us"),
+    *_required(BigInteger, "span_count", "input_tokens", "output_tokens"),
+    # Dollars are cost_nano / 10**9 + cost_atto / 10**18. Each part sums without overflow.
+    *_required(BigInteger, "cost_nano", "cost_atto", "unpriced_calls", "estimated_calls"),
+    *_required(Text, "question", "answer", "tags"),
+    # JSON: what `summary.Tally` needs to take in more spans.
+    *_required(Text, "tally"),
+    Index("traces_by_id", "id", unique=True),
+    Index("traces_by_start", "start_us", "id"),
+    Index("traces_by_project", "project", "start_us", "id"),
+    Index("traces_by_status", "status", "start_us", "id"),
+    Index("traces_by_session", "session_id", "start_us", **_where("session_id IS NOT NULL")),
+    Index("traces_by_user", "user_id", "start_us", **_where("user_id IS NOT NULL")),
+)
+
+spans = Table(
+    "spans",
+    metadata,
+    Column("trace_pk", BigInteger, primary_key=True),
+    Column("id", Text, primary_key=True),
+    *_optional(Text, "parent_id"),
+    *_required(Text, "name", "kind", "status"),
+    *_required(BigInteger, "start_us"),
+    *_optional(BigInteger, "end_us"),
+    *_optional(Text, "project", "session_id", "user_id", "model"),
+    *_optional(BigInteger, "input_tokens", "output_tokens"),
+    *_optional(BigInteger, "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"),
+    *_optional(BigInteger, "cost_nano", "cost_atto"),
+    *_required(Boolean, "estimated", "cache_hit", "wrapper"),
+    # A bit for each kind of model call that reported usage beneath this span.
+    *_required(SmallInteger, "usage_below"),
+    # A finished model call that wraps no other: the rows to sum.
+    *_required(Boolean, "counted"),
+    # Digests in `texts`: of tags, metadata and the like, and of input, output and events.
+    *_required(LargeBinary, "details", "payload"),
+    Index(
+        "spans_with_usage_by_parent",
+        "trace_pk",
+        "parent_id",
+        **_where("input_tokens IS NOT NULL OR usage_below > 0"),
+    ),
+    sqlite_with_rowid=False,
+)
+
+texts = Table(
+    "texts",
+    metadata,
+    _serial(),
+    *_required(LargeBinary, "digest"),
+    *_required(Boolean, "searchable"),
+    *_required(LargeBinary, "body"),
+    Index("texts_by_digest", "digest", unique=True),
+)
+
+# Every text that a trace uses, however deeply. It leads from a word to its traces, and tells
+# when a text may be deleted.
+trace_texts = Table(
+    "trace_texts",
+    metadata,
+    Column("trace_pk", BigInteger, primary_key=True),
+    Column("text_pk", BigInteger, primary_key=True),
+    Index("trace_texts_by_text", "text_pk", "trace_pk"),
+    sqlite_with_rowid=False,
+)
+
+# The tags, tools, models and metadata of a trace's spans, for filters and grouping.
+facets = Table(
+    "facets",
+    metadata,
+    Column("trace_pk", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Index("facets_by_value", "name", "value", "trace_pk"),
+    sqlite_with_rowid=False,
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    _serial(),
+    *_required(BigInteger, "trace_pk"),
+    *_required(Text, "kind"),
+    *_optional(Text, "span_id"),
+    *_required(Text, "message"),
+    Index("findings_by_trace", "trace_pk"),
+    Index("findings_by_kind", "kind", "trace_pk"),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    _serial(),
+    *_required(BigInteger, "trace_pk"),
+    *_required(Text, "name"),
+    *_required(Double, "value"),
+    *_optional(Text, "comment"),
+    Index("scores_by_trace", "trace_pk"),
+)

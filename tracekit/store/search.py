@@ -1,0 +1,70 @@
+"""Finds which traces hold a word: the index proposes texts, and reading them decides."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from tracekit.store import word_index
+from tracekit.store.columns import storable
+from tracekit.store.schema import trace_texts, traces
+from tracekit.store.sql import chunks, fetch_in
+from tracekit.store.texts import decode_stored
+from tracekit.store.words import fold, words_of
+
+_WINDOW = 10_000
+#: Reading this many texts costs about as much as another window of the index.
+_WORTH_A_WINDOW = 200
+
+
+class WordSearch:
+    """One word, in one transaction.
+
+    A rare word leads from its texts to their traces. A common one is looked for in the traces as
+    they are listed, which fills a page long before all of its texts could be fetched.
+    """
+
+    def __init__(self, connection: Connection, word: str) -> None:
+        self._connection = connection
+        self._word = fold(storable(word))
+        self._verdicts: dict[int, bool] = {}
+        self._candidates: set[int] = set()
+        #: The index has been consulted for the texts from this key up.
+        self._floor = 2**62
+        self._index_helps = True
+        self._consult_index()
+
+    def narrowing(self) -> list[ColumnElement[bool]]:
+        """Conditions that every trace with the word meets."""
+        if self._floor:
+            return []
+        users = select(trace_texts.c.trace_pk).where(trace_texts.c.text_pk.in_(self._candidates))
+        return [traces.c.pk.in_(users)]
+
+    def holders(self, trace_pks: Collection[int]) -> set[int]:
+        """Those of these traces that hold the word."""
+        statement = "SELECT text_pk, trace_pk FROM trace_texts WHERE trace_pk IN"
+        users: dict[int, list[int]] = {}
+        for text_pk, trace_pk in fetch_in(self._connection, statement, trace_pks):
+            users.setdefault(text_pk, []).append(trace_pk)
+        if self._index_helps and sum(pk < self._floor for pk in users) > _WORTH_A_WINDOW:
+            self._consult_index()
+        possible = [pk for pk in users if pk < self._floor or pk in self._candidates]
+        found: set[int] = set()
+        for chunk in chunks(possible, 100):
+            undecided = [pk for pk in chunk if not found.issuperset(users[pk])]
+            self._read([pk for pk in undecided if pk not in self._verdicts])
+            found.update(trace for pk in undecided if self._verdicts[pk] for trace in users[pk])
+        return found
+
+    def _consult_index(self) -> None:
+        keys = word_index.candidates(self._connection, self._word, self._floor, _WINDOW)
+        if keys is None:
+            self._index_helps = False
+        else:
+            self._candidates.update(keys)
+            self._floor = keys[-1] if len(keys) == _WINDOW else 0
+
+    def _read(self, text_pks: list[int]) -> None:
+        statement = "SELECT pk, searchable, body FROM texts WHERE pk IN"
+        for pk, searchable, body in fetch_in(self._connection, statement, text_pks):
+            self._verdicts[pk] = searchable and self._word in words_of(decode_stored(body))

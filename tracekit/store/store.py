@@ -1,0 +1,64 @@
+"""The store as users see it."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Self
+
+from sqlalchemy import Connection
+
+from tracekit.model.span import Span
+from tracekit.model.trace import Trace
+from tracekit.store import ingest
+from tracekit.store.database import Database
+from tracekit.store.listing import page
+from tracekit.store.location import Location, resolve_location
+from tracekit.store.packing import Packer
+from tracekit.store.reading import read_trace
+from tracekit.store.writer import catch_up
+
+
+class Store:
+    """A database of traces, created if it does not exist. Threads may share one.
+
+    `location` is a file path or a URL. It defaults to `TRACEKIT_STORE`, and then to a file in the
+    user's data folder.
+    """
+
+    def __init__(self, location: Location = None) -> None:
+        self._location = resolve_location(location)
+        self._database = Database(self._location)
+        self._packer = Packer()
+
+    def traces(self, query: str = "", *, limit: int | None = None) -> list[Trace]:
+        """The traces that match a query, newest first. Each fetches its spans when asked."""
+        if limit == 0:
+            return []
+        return page(self, query, limit=sys.maxsize - 1 if limit is None else limit).traces
+
+    def trace(self, id: str, /) -> Trace:
+        """The trace with this id, or the only one whose id starts so."""
+        return read_trace(self, id)
+
+    def add(self, spans: Iterable[Span]) -> None:
+        """Store all of these spans, durably, or none. They may come in any order, or twice."""
+        if batch := ingest.prepare(spans, self._packer):
+            with self._database.writing(batch) as connection:
+                ingest.write(connection, batch)
+
+    def close(self) -> None:
+        """Release the connections. Traces already listed can still fetch their spans."""
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Store({self._database.name!r})"
+
+    def _reading(self) -> AbstractContextManager[Connection]:
+        catch_up(self._location)
+        return self._database.reading()

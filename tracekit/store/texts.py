@@ -1,0 +1,93 @@
+"""Writes and reads the shared texts."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import zstandard
+from sqlalchemy import Connection
+
+from tracekit.store import schema, word_index
+from tracekit.store.packing import Text, Unpacker, decode, references, with_descendants
+from tracekit.store.sql import fetch, fetch_in, insert_missing
+from tracekit.store.words import words_of
+
+# Most texts are too short to compress well alone, so they start from what they have in common.
+# Stored texts depend on these bytes: never change them. Others need a format byte of their own.
+_PRIMER = zstandard.ZstdCompressionDict(
+    b' the of and to in is that for with you Traceback (most recent call last):\n  File "'
+    b"/site-packages/langchain_core/ Thought: Action Input: Observation: Final Answer: "
+    b"\xa4type\xa6object\xaaproperties\xa8required\xa4type\xa6string\xabdescription\xacpage_content"
+    b"\xabls_provider\xa6openai\xadls_model_name\xadls_model_type\xa4chat\xaels_temperature"
+    b"\xaels_integration\xb6langchain_create_agent\xablc_versions\xaelangchain-core\xa9thread_id"
+    b"\xaelanggraph_step\xaelanggraph_node\xb2langgraph_triggers\x91\xafbranch:to:model\xa5tools"
+    b"\xaelanggraph_path\x92\xad__pregel_pull\xb7langgraph_checkpoint_ns\xadcheckpoint_ns"
+    b"\xa4call\xa8provider\xadrequest_model\xaaparameters\xabresponse_id\xadfinish_reason\xa4stop"
+    b"\xa8streamed\xb3time_to_first_token\xa4cost\xa5price\xa5entry\xaainput_cost\xaboutput_cost"
+    b"\xa4tags\x91\xacgraph:step:1\xaaseq:step:1\xa8metadata\xactool_call_id\xa8messages"
+    b"\x82\xa4role\xa9assistant\xa5parts\x91\x84\xa4type\xa9tool_call\xa2id\xa4name\xa9arguments"
+    b"\x82\xa4role\xa4tool\xa5parts\x91\x83\xa4type\xb2tool_call_response\xa2id\xa8response"
+    b"\x82\xa4role\xa4user\xa5parts\x91\x82\xa4type\xa4text\xa7content",
+    dict_type=zstandard.DICT_TYPE_RAWCONTENT,
+)
+_PLAIN, _COMPRESSED = b"\x00", b"\x01"
+_WORTH_COMPRESSING = 64
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=3, dict_data=_PRIMER).compress
+        self.decompress = zstandard.ZstdDecompressor(dict_data=_PRIMER).decompress
+
+
+_codecs = _Codecs()
+
+
+def _stored_form(body: bytes) -> bytes:
+    if len(body) >= _WORTH_COMPRESSING and len(smaller := _codecs.compress(body)) < len(body):
+        return _COMPRESSED + smaller
+    return _PLAIN + body
+
+
+def decode_stored(stored: bytes) -> Any:
+    return decode(_codecs.decompress(stored[1:]) if stored[:1] == _COMPRESSED else stored[1:])
+
+
+def save_texts(connection: Connection, roots_by_trace: Mapping[int, list[Text]]) -> None:
+    """Store and index the texts that are new, and tie all of them to their traces."""
+    used = {trace: with_descendants(roots) for trace, roots in roots_by_trace.items()}
+    texts = {digest: text for found in used.values() for digest, text in found.items()}
+    find = "SELECT digest, pk FROM texts WHERE digest IN"
+    pks: dict[bytes, int] = dict(fetch_in(connection, find, texts))
+    new = [text for digest, text in texts.items() if digest not in pks]
+    if connection.dialect.name != "sqlite":
+        new.sort()  # concurrent writers must take their locks in one order
+    rows = [(text.digest, text.searchable, _stored_form(text.body)) for text in new]
+    insert_missing(connection, schema.texts, rows)
+    pks.update(fetch_in(connection, find, (text.digest for text in new)))
+    word_index.add(
+        connection, [(pks[t.digest], words_of(decode(t.body))) for t in new if t.searchable]
+    )
+    links = sorted((trace, pks[digest]) for trace, found in used.items() for digest in found)
+    insert_missing(connection, schema.trace_texts, links)
+
+
+def load_texts(connection: Connection, digests: Iterable[bytes]) -> Unpacker:
+    """These texts and all that they refer to."""
+    decoded: dict[bytes, Any] = {}
+    wanted = set(digests)
+    while wanted:
+        rows = fetch_in(connection, "SELECT digest, body FROM texts WHERE digest IN", wanted)
+        level = {digest: decode_stored(body) for digest, body in rows}
+        decoded.update(level)
+        wanted = {digest for digest in references([*level.values()]) if digest not in decoded}
+    return Unpacker(decoded)
+
+
+def load_trace_texts(connection: Connection, trace_pk: int) -> Unpacker:
+    rows = fetch(
+        connection,
+        "SELECT digest, body FROM trace_texts JOIN texts ON pk = text_pk WHERE trace_pk = ?",
+        trace_pk,
+    )
+    return Unpacker({digest: decode_stored(body) for digest, body in rows})

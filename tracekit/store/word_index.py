@@ -1,0 +1,67 @@
+"""A trigram index of the texts. It holds no positions, so what it finds must still be checked."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from tracekit.store.sql import execute_many, fetch
+
+# With this ending, every one or two characters of a text begin some trigram.
+_PADDING = "\n\n"
+_MOST_TRIGRAMS = 24
+_LAST_CHARACTER = "\U0010ffff"
+
+
+def add(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
+    """Index texts, each given as its key and its words."""
+    entries = sorted((pk, words + _PADDING) for pk, words in entries if words)
+    if connection.dialect.name == "sqlite":
+        execute_many(connection, "INSERT INTO word_index (rowid, words) VALUES (?, ?)", entries)
+    else:
+        execute_many(
+            connection,
+            "INSERT INTO word_index VALUES (?, array_to_tsvector(CAST(? AS text[])))"
+            " ON CONFLICT DO NOTHING",
+            [(pk, _trigrams(words)) for pk, words in entries],
+        )
+
+
+def remove(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
+    entries = sorted((pk, words + _PADDING) for pk, words in entries if words)
+    if connection.dialect.name == "sqlite":
+        statement = "INSERT INTO word_index (word_index, rowid, words) VALUES ('delete', ?, ?)"
+        execute_many(connection, statement, entries)
+    else:
+        keys = [(pk,) for pk, _ in entries]
+        execute_many(connection, "DELETE FROM word_index WHERE text_pk = ?", keys)
+
+
+def candidates(connection: Connection, word: str, below: int, limit: int) -> list[int] | None:
+    """The highest keys under `below` of texts that may hold a folded word, highest first.
+
+    None if the word is too short and too common for the index to help.
+    """
+    trigrams = _trigrams(word)
+    trigrams = trigrams[:: len(trigrams) // _MOST_TRIGRAMS + 1]
+    if connection.dialect.name != "sqlite":
+        terms = [t.replace("\\", "\\\\").replace("'", "''") for t in trigrams or [word]]
+        query = " & ".join(f"'{term}'" for term in terms) + ("" if trigrams else ":*")
+        statement = (
+            "SELECT text_pk FROM word_index WHERE grams @@ CAST(? AS tsquery) AND text_pk < ?"
+            " ORDER BY text_pk DESC LIMIT ?"
+        )
+    elif trigrams:
+        query = " ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams)
+        statement = (
+            "SELECT rowid FROM word_index WHERE word_index MATCH ? AND rowid < ?"
+            " ORDER BY rowid DESC LIMIT ?"
+        )
+    else:
+        statement = "SELECT doc FROM word_index_terms WHERE term >= ? AND term <= ? LIMIT ?"
+        rows = fetch(connection, statement, word, word + _LAST_CHARACTER * 2, limit)
+        return sorted({row[0] for row in rows}, reverse=True) if len(rows) < limit else None
+    return [row[0] for row in fetch(connection, statement, query, below, limit)]
+
+
+def _trigrams(text: str) -> list[str]:
+    return list(dict.fromkeys(text[at : at + 3] for at in range(len(text) - 2)))
