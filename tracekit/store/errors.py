@@ -17,5 +17,9 @@ class TraceNotFound(StoreError, LookupError):
     """No trace has this id, or several start with this prefix."""
 
 
+class AmbiguousId(TraceNotFound):
+    """Several traces start with this prefix."""
+
+
 class QueryError(StoreError, ValueError):
     """A query cannot be understood."""

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 from tracekit.model.span import Span
 from tracekit.model.trace import Finding, Score, Trace
 from tracekit.store.columns import join_dollars, storable, to_time
-from tracekit.store.errors import TraceNotFound
+from tracekit.store.errors import AmbiguousId, TraceNotFound
 from tracekit.store.schema import traces
 from tracekit.store.span_rows import SELECT_ROWS, SpanRow, span_of
 from tracekit.store.sql import fetch, fetch_in
@@ -51,7 +51,7 @@ def find_trace(connection: Connection, id_or_prefix: str) -> Any:
     if not rows:
         raise TraceNotFound(f"No trace has the id {id_or_prefix!r}. `tracekit ls` lists them.")
     if len(rows) > 1 and rows[0].id != prefix:
-        raise TraceNotFound(
+        raise AmbiguousId(
             f"Several traces start with {prefix!r}, such as {rows[0].id} and {rows[1].id}."
             " Give more of the id."
         )

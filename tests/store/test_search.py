@@ -1,0 +1,124 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.store.spans import START, span
+from tracekit.model.messages import text_message
+from tracekit.model.span import SpanError, Usage
+from tracekit.model.trace import Finding, build_trace
+from tracekit.store import QueryError, Store, search
+from tracekit.store.importing import add_traces
+from tracekit.store.listing import page
+from tracekit.store.query import Filter, parse, quote
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    now = (datetime.now(UTC) - START).total_seconds()
+    llm = {"parent": 1, "kind": "llm", "usage": Usage(1, 1)}
+    error = SpanError("KeyError", "order AB-1234 is\n  late")
+    with Store(tmp_path_factory.mktemp("search") / "traces.db") as store:
+        store.add(
+            [
+                span(1, 1, input=[text_message("user", "Wetter in KÖLN, Straße? (again)")], end=3),
+                span(2, 1, **llm, model="gpt-4o-2024-08-06", cost=0.01, user="u1", tags=["v2"]),
+                span(1, 2, output="東京の天気 100% abcd bcde", project="support", session="chat 7"),
+                span(2, 2, **llm, model="gpt-4o-mini", cost=0.02, metadata={"a": {"n": 3}}),
+                span(1, 3, status="error", error=error, start=now - 9, end=now - 8.5),
+                span(2, 3, parent=1, name="Lookup", kind="tool", output={"sku": 98765}),
+            ]
+        )
+        looping = build_trace([span(1, 4, end=None, input='say "q" at https://x.test/a')])
+        looping.findings = [Finding("loop", None, "repeats")]
+        add_traces(store, [looping])
+        yield store
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("", "3421"),
+        ("köln", "1"),
+        ("ko\u0308ln STRASSE", "1"),
+        ("ö", "1"),
+        ("天気", "2"),
+        ("(again)", "1"),
+        (")", "1"),
+        ("%", "2"),
+        ("_", ""),
+        ("ab-1234", "3"),
+        ('"is late"', "3"),
+        ('"late is"', ""),
+        ("late is", "3"),
+        ("abcde", ""),
+        ("8765 sku looku", "3"),
+        ("KeyError:", ""),
+        ("https://x.test", "4"),
+        (r'"\"q\""', "4"),
+        ("parts", ""),
+        ("-köln -天", "34"),
+        ("status:ERROR", "3"),
+        ("-status:ok", "34"),
+        ("model:GPT-4o", "1"),
+        ("model:gpt-4o*", "21"),
+        ("tool:lookup", "3"),
+        ("project:default", "341"),
+        ('session:"chat 7"', "2"),
+        ("-user:u1", "342"),
+        ("tag:v2 wetter", "1"),
+        ("finding:loop", "4"),
+        ("meta.a.n:3", "2"),
+        ("cost>0.01", "2"),
+        ("cost>=$0.01", "21"),
+        ("duration>2s", "1"),
+        ("duration<600ms", "3"),
+        ("-duration>2", "342"),
+        ("since:1h", "3"),
+        ("-since:2025-03-02", "421"),
+    ],
+)
+def test_query(sample, query, expected):
+    assert "".join(trace.id[-1] for trace in sample.traces(query)) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "hint"),
+    [
+        ("stauts:error", "Did you mean status"),
+        ("colour:red", "put it in quotes"),
+        ("metadata.a:1", "meta.a"),
+        ("status:failed", "running, ok, error"),
+        ("status=ok", "colon"),
+        ("model: x", "needs a value"),
+        ("cost:1", "cost>0.01"),
+        ("duration>2y", "duration>2s"),
+        ("since:99999999999w", "since:7d"),
+        ('"open', "not closed"),
+    ],
+)
+def test_a_slip_gets_a_hint(sample, query, hint):
+    with pytest.raises(QueryError, match=hint):
+        sample.traces(query)
+
+
+@pytest.mark.parametrize("value", ["plain", "two words", 'a"b\\', "-x", "a:b"])
+def test_a_quoted_value_parses_as_itself(value):
+    assert parse(f"tag:{quote(value)}").filters == [Filter("tag", ":", value, False)]
+
+
+@pytest.mark.parametrize("query", ["needle", "ne", "-hay"])
+def test_a_common_word_pages_through_every_match(store, monkeypatch, query):
+    monkeypatch.setattr(search, "_WINDOW", 7)
+    monkeypatch.setattr(search, "_WORTH_A_WINDOW", 3)
+    store.add(span(trace=n, input=f"{'hay' if n % 3 else 'needle'} {n}") for n in range(1, 100))
+    found, cursor = page(store, query, limit=11)
+    store.add([span(trace=500, start=5, input="needle")])
+    while cursor:
+        more, cursor = page(store, query, cursor=cursor, limit=11)
+        found += more
+    assert [int(trace.id, 16) for trace in found] == list(range(99, 0, -3))
+
+
+def test_a_bad_cursor_is_named(sample):
+    with pytest.raises(QueryError, match="cursor"):
+        page(sample, cursor="nonsense")

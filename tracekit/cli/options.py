@@ -1,0 +1,62 @@
+"""The options and arguments that commands share."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from tracekit.store.location import default_path, is_url, resolve_location
+from tracekit.store.query import quote
+
+if TYPE_CHECKING:
+    from tracekit.store.store import Store
+
+store_option = click.option(
+    "--store",
+    "location",
+    metavar="PATH|URL",
+    help="The store. Default: TRACEKIT_STORE, or a file in your data folder.",
+)
+
+#: Lets `-status:ok` through as a term of the query.
+TAKES_QUERY = {"ignore_unknown_options": True}
+
+
+def _join_query(ctx: click.Context, _parameter: click.Parameter, terms: Sequence[str]) -> str:
+    options = [name for parameter in ctx.command.get_params(ctx) for name in parameter.opts]
+    for term in terms:
+        if term.startswith("--"):
+            raise click.NoSuchOption(term, possibilities=[o for o in options if o[:3] == term[:3]])
+    return terms[0] if len(terms) == 1 else " ".join(map(_requote, terms))
+
+
+def _requote(term: str) -> str:
+    """Put back the quotes that the shell took from one of several arguments."""
+    if " " not in term or '"' in term:
+        return term
+    prefix = re.match(r"-?(?:[\w.]+:(?=\S))?", term)
+    at = prefix.end() if prefix else 0
+    return term[:at] + quote(term[at:])
+
+
+query_argument = click.argument("query", nargs=-1, callback=_join_query)
+
+
+def open_store(location: str | None) -> "Store":
+    """Open a store, creating it if need be."""
+    from tracekit.store.store import Store
+
+    return Store(location)
+
+
+def open_existing_store(location: str | None) -> "Store":
+    """A mistyped path must not become a new, empty store."""
+    resolved = resolve_location(location)
+    if not is_url(resolved) and resolved != default_path() and not os.path.exists(resolved):
+        source = "--store" if location else "TRACEKIT_STORE"
+        raise click.ClickException(
+            f"There is no store at {resolved}. Check {source}, or record a trace there first."
+        )
+    return open_store(resolved)

@@ -1,0 +1,100 @@
+"""`tracekit show`"""
+
+import click
+import msgspec
+from rich.console import Console
+from rich.text import Text
+
+from tracekit.cli.options import open_existing_store, store_option
+from tracekit.cli.terminal import STATUS_STYLES, console, local_time, plain, write_json
+from tracekit.model.codec import encode_trace
+from tracekit.model.display import (
+    escape_controls,
+    format_duration,
+    format_tokens,
+    format_total_cost,
+    plural,
+)
+from tracekit.model.preview import answer_text, question_text
+from tracekit.model.trace import Trace
+from tracekit.model.tree_text import tree_lines
+
+_LONGEST_TEXT = 2000
+
+
+@click.command("show")
+@click.argument("id")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole trace as JSON.")
+@store_option
+def command(id: str, as_json: bool, location: str | None) -> None:
+    """Show one trace as a tree of its steps. ID may be any unique prefix.
+
+    \b
+    Examples:
+      tracekit show 3fa9c1
+      tracekit show 3fa9c1 --json
+    """
+    with open_existing_store(location) as store:
+        trace = store.trace(id)
+    if as_json:
+        write_json([msgspec.json.format(encode_trace(trace))])
+        return
+    out, root = console(), trace.root
+    _print_heading(out, trace)
+    _print_section(out, "Question", question_text(root.input))
+    out.print()
+    _print_tree(out, trace)
+    _print_section(out, "Answer", answer_text(root.output))
+    if root.error:
+        _print_section(out, "Error", f"{root.error.type}: {root.error.message}")
+    _print_section(out, "Findings", "\n".join(f"{f.kind}: {f.message}" for f in trace.findings))
+    scores = (f"{s.name}: {s.value:g} {s.comment or ''}".rstrip() for s in trace.scores)
+    _print_section(out, "Scores", "\n".join(scores))
+
+
+def _print_heading(out: Console, trace: Trace) -> None:
+    status = plain(trace.status, STATUS_STYLES.get(trace.status, ""))
+    out.print(plain(trace.name, "bold"), status, plain(trace.id, "dim"), sep="  ")
+    facts = [
+        local_time(trace.start, "%Y-%m-%d %H:%M:%S %Z"),
+        format_duration(trace.duration),
+        plural(trace.span_count, "span"),
+    ]
+    if trace.total_tokens:
+        estimated = bool(trace.estimated_calls)
+        counts = (format_tokens(n, estimated) for n in (trace.input_tokens, trace.output_tokens))
+        facts.append(" → ".join(counts) + " tokens")
+    if trace.total_tokens or trace.cost or trace.unpriced_calls:
+        facts.append(format_total_cost(trace))
+    out.print(" · ".join(filter(None, facts)))
+    labels = [("project", trace.project), ("session", trace.session), ("user", trace.user)]
+    labels += [("tag", tag) for tag in trace.tags]
+    out.print(plain(" ".join(f"{name}:{value}" for name, value in labels if value), "dim"))
+
+
+def _print_tree(out: Console, trace: Trace) -> None:
+    for line in tree_lines(trace.spans):
+        status = line.span.status
+        mark = "" if status == "ok" else Text(f" [{status}]", STATUS_STYLES.get(status, ""))
+        step = Text.assemble((line.branch, "dim"), (line.name, "bold"), mark, "  ", line.facts)
+        out.print(step, soft_wrap=True)
+        if line.note:
+            failed = line.span.error is not None
+            note = Text.assemble(
+                (line.continuation, "dim"), (line.note, "red" if failed else "dim")
+            )
+            if not failed:
+                note.truncate(out.width, overflow="ellipsis")
+            out.print(note, soft_wrap=True)
+
+
+def _print_section(out: Console, title: str, text: str) -> None:
+    if not text:
+        return
+    if len(text) > _LONGEST_TEXT:
+        rest = plural(len(text) - _LONGEST_TEXT, "more character")
+        text = f"{text[:_LONGEST_TEXT]}… ({rest}; --json prints all)"
+    out.print()
+    out.print(Text(title, "bold"))
+    for line in escape_controls(text.replace("\r\n", "\n")).split("\n"):
+        out.print(Text(f"  {line}"), soft_wrap=True)
