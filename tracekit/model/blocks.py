@@ -12,6 +12,9 @@ from tracekit.model.converters import converter_for
 from tracekit.model.messages import MediaPart, Message, Part, ToolCallPart, ToolResultPart
 from tracekit.model.snapshot import snapshot
 
+#: What `read_extras` looks at.
+EXTRA_KEYS = ("tool_calls", "function_call", "reasoning_content", "reasoning", "refusal", "audio")
+
 _ROLES = {
     "human": "user",
     "ai": "assistant",

@@ -7,7 +7,7 @@ import binascii
 import re
 from collections.abc import Iterator
 
-from tracekit.model.credentials import Suspicion, is_credential, suspicion_of
+from tracekit.model.credentials import Suspicion, is_credential, is_credential_pair, suspicion_of
 
 Range = tuple[int, int]
 
@@ -79,8 +79,8 @@ _QUOTED = {quote: re.compile(rf"(?:[^{quote}\\\n]|\\.){{0,4096}}+") for quote in
 _BARE_VALUE = re.compile(r"(?:(?:Bearer|Basic|Token|Bot|Api-?Key) )?([^\s\"'`&,;<>()\[\]{}\\]*+)")
 _COOKIES = re.compile(r"[\w.-]{1,80}=[^\s;\"'\\]++(?:; ?[\w.-]{1,80}=[^\s;\"'\\]*+)*+")
 _PLACEHOLDER = re.compile(
-    r"(?:Bearer |Basic )?(?:[<{\[].*[>}\]]|\$\{.*|\$[A-Z_]+|%\(?\w*\)?s|[*xX.…]*|.{0,12}(?:\.\.\.|…)"
-    r"|(?i:your|my)[-_ ][A-Za-z_ -]*|[A-Z]+(?:_[A-Z]+)+|None|null|str|string)"
+    r"(?:Bearer |Basic )?(?:[<{\[].*[>}\]]|\$\{.*|\$[A-Z_]+|%\(?\w*\)?s|[*xX.…]*"
+    r"|.{0,12}(?:\.\.\.|…)|(?i:your|my)[-_ ][A-Za-z_ -]*|[A-Z]+(?:_[A-Z]+)+|None|null|str|string)"
 )
 _CODE = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|[a-z]+(?:_[a-z]+)+_?\d{0,3}")
 
@@ -145,9 +145,7 @@ def _assigned_values(text: str, lower: str, pattern: re.Pattern[str]) -> Iterato
         if opening := _OPENING_QUOTE.match(text, position):
             start, end = opening.end(), _closing_quote(text, opening)
             value = text[start:end]
-            is_prose = match[3] != "=" and not match[2] and " " in value and name.isalpha()
-            found = is_credential(name, value) and not (is_prose and name.lower() == "secret")
-            found = found and value == value.strip() and (match[3] != "," or not value.isalpha())
+            found = _is_quoted_credential(name, value, match[3], is_name_quoted=bool(match[2]))
         elif match[3] == ",":
             continue
         elif name.lower().endswith("cookie") and (cookies := _COOKIES.match(text, position)):
@@ -174,6 +172,18 @@ def _closing_quote(text: str, opening: re.Match[str]) -> int:
     assert body
     closed = body.end() == len(text) or text.startswith(quote, body.end())
     return body.end() if closed else start
+
+
+def _is_quoted_credential(name: str, value: str, separator: str, is_name_quoted: bool) -> bool:
+    if separator == ",":
+        return is_credential_pair(name, value)
+    if not is_name_quoted:
+        # In `input("Password: ")` the quote closes a string.
+        closes_string = value[:1] in ")],; " or value.startswith(".format(")
+        is_prose = separator == ":" and name.lower() == "secret" and " " in value
+        if closes_string or is_prose:
+            return False
+    return is_credential(name, value)
 
 
 def _is_bare_credential(name: str, value: str, in_query: bool, is_setting: bool) -> bool:

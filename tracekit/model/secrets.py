@@ -17,6 +17,10 @@ _Record = TypeVar("_Record")
 
 _SHORTEST_SUSPECT_TEXT = 10
 _SPAN_VALUES = ("name", "input", "output", "tags", "metadata", "project", "session", "user")
+_MAX_CLEAN_TEXTS = 8192
+
+#: Hashes, which keep no text alive. An agent's history comes back with every turn.
+_clean_texts: set[int] = set()
 
 
 def scrub_text(text: str) -> str:
@@ -51,7 +55,11 @@ def _scrub_fields(record: _Record, known: tuple[str, ...]) -> _Record:
 def _scrub_text(text: str, known: tuple[str, ...]) -> str:
     if len(text) < _SHORTEST_SUSPECT_TEXT:
         return text
-    ranges = list(find_credentials(text))
+    ranges = []
+    if (digest := hash(text)) not in _clean_texts and not (ranges := list(find_credentials(text))):
+        if len(_clean_texts) >= _MAX_CLEAN_TEXTS:
+            _clean_texts.clear()
+        _clean_texts.add(digest)
     for secret in known:
         end = 0
         while (start := text.find(secret, end)) >= 0:

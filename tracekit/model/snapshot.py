@@ -7,6 +7,7 @@ strings without reading them, and leaves the search for credentials in text to `
 import json
 import math
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
@@ -49,6 +50,7 @@ _Step = Callable[["_Walk", Any, int], Any]
 Shortcut = Callable[[Any], tuple[Any, int] | None]
 
 _registered: dict[type | str, tuple[Converter, Shortcut | None]] = {}
+_lazy_modules: dict[str, str] = {}
 _harmless_keys: set[str] = set()
 
 
@@ -79,11 +81,31 @@ def register(cls: type | str, converter: Converter, *, shortcut: Shortcut | None
     _forget_steps()
 
 
+def register_lazily(package: str, module: str) -> None:
+    """Import `module`, which registers converters, when a value from `package` is first met."""
+    _lazy_modules[package] = module
+
+
 def is_plain_text(text: str) -> bool:
     """Whether a snapshot would certainly keep this string as it is."""
     if len(text) >= media.MIN_BARE_BASE64 and (len(text) > MAX_STRING or " " not in text):
         return False
-    return (text.isascii() or _is_unicode(text)) and not text.startswith("data:")
+    return (text.isascii() or _is_unicode(text)) and text[:5] != "data:"
+
+
+def flat_copy(source: object) -> dict[str, Any] | None:
+    """For shortcuts: a snapshot of a small dict of short scalars, or None for anything else."""
+    if type(source) is not dict or len(source) > 16:
+        return None
+    copy = source.copy()
+    for key, item in copy.items():
+        if type(item) is str:
+            is_plain = len(item) < 1024 and is_plain_text(item)
+        else:
+            is_plain = item is None or (type(item) in (int, float, bool) and abs(item) < 1e18)
+        if not (is_plain and type(key) is str and key in _harmless_keys):
+            return None
+    return copy
 
 
 def clean_text(text: str, limit: int = MAX_STRING) -> str:
@@ -179,10 +201,13 @@ class _Walk:
                 for name, data in zip(keys[len(keys) - len(tail) :], tail, strict=True):
                     self._put(result, name, data, items, depth)
                 break
-            if type(key) is str and key in _harmless_keys:
-                result[key] = self.value(item, depth)
-            else:
+            if type(key) is not str or key not in _harmless_keys:
                 self._put(result, key, self.value(item, depth), items, depth)
+            elif type(item) is str and len(item) < 32 and item.isascii():
+                self.work -= 1  # the commonest value, spared three calls
+                result[key] = item
+            else:
+                result[key] = self.value(item, depth)
         self.path.discard(identity)
         if len(result) < total and len(result) < len(source):
             result[_cut(total - len(result))] = None
@@ -289,6 +314,9 @@ def _forget_steps() -> None:
 
 
 def _step_for(cls: type) -> _Step:
+    for base in cls.__mro__:
+        if module := _lazy_modules.get(str(base.__module__).partition(".")[0]):
+            import_module(module)
     if len(_steps) >= _MAX_CACHED:  # each Mock has a class of its own
         _forget_steps()
     steps = _steps

@@ -18,6 +18,7 @@ from langchain_core.prompt_values import ChatPromptValue, StringPromptValue
 from langchain_core.runnables import Runnable
 
 from tracekit.model.blocks import (
+    EXTRA_KEYS,
     finish_message,
     neutral_role,
     read_extras,
@@ -26,7 +27,7 @@ from tracekit.model.blocks import (
 )
 from tracekit.model.converters import attributes, type_name
 from tracekit.model.messages import Message, Part
-from tracekit.model.snapshot import is_plain_text, register
+from tracekit.model.snapshot import flat_copy, is_plain_text, register
 
 _ROLES: dict[type, str] = {
     HumanMessage: "user",
@@ -36,7 +37,6 @@ _ROLES: dict[type, str] = {
     ToolMessage: "tool",
     FunctionMessage: "tool",
 }
-_SPEAKERS = {cls: role for cls, role in _ROLES.items() if role != "tool"}
 
 
 def to_message(message: BaseMessage) -> Message:
@@ -46,32 +46,36 @@ def to_message(message: BaseMessage) -> Message:
 
 
 def _plain_message(message: BaseMessage) -> tuple[Message, int] | None:
-    """Most messages are only text, and each turn of an agent captures all of them again."""
+    """The usual messages, quickly: each turn of an agent captures all of them again."""
     fields = message.__dict__
-    content = fields["content"]
-    if type(content) is not str or not content or not is_plain_text(content):
+    content, role = fields["content"], _ROLES.get(type(message))
+    if role is None or type(content) is not str or not is_plain_text(content):
         return None
-    result: Message
-    if role := _SPEAKERS.get(type(message)):
-        extras = fields["additional_kwargs"]
-        if (extras and any(extras.values())) or (
-            role == "assistant" and (fields["tool_calls"] or fields["invalid_tool_calls"])
-        ):
+    size = len(content)
+    parts: list[Part]
+    if role == "tool":
+        call_id = fields.get("tool_call_id")
+        if fields.get("status") != "success" or not _is_label(call_id):
             return None
-        result = {"role": role, "parts": [{"type": "text", "content": content}]}
-    elif type(message) is ToolMessage and fields["status"] == "success":
-        call_id = fields["tool_call_id"]
-        if not (type(call_id) is str and call_id.isascii()):
-            return None
-        part: Part = {"type": "tool_call_response", "id": call_id, "response": content}
-        result = {"role": "tool", "parts": [part]}
+        parts = [{"type": "tool_call_response", "id": call_id, "response": content}]
     else:
-        return None
-    if name := fields["name"]:
-        if not (type(name) is str and name.isascii()):
+        extras = fields["additional_kwargs"]
+        if (extras and any(map(extras.get, EXTRA_KEYS))) or fields.get("invalid_tool_calls"):
             return None
-        result["name"] = name
-    return result, len(content)
+        parts = [{"type": "text", "content": content}] if content else []
+        for call in fields.get("tool_calls", ()):
+            call_id, tool, arguments = call.get("id"), call.get("name"), flat_copy(call.get("args"))
+            if arguments is None or not (_is_label(call_id) and _is_label(tool)):
+                return None
+            parts.append({"type": "tool_call", "id": call_id, "name": tool, "arguments": arguments})
+            size += 512 * (1 + len(arguments))
+    if not (name := fields["name"]):
+        return {"role": role, "parts": parts}, size
+    return ({"role": role, "parts": parts, "name": name}, size) if _is_label(name) else None
+
+
+def _is_label(value: object) -> bool:
+    return type(value) is str and value.isascii() and len(value) < 200
 
 
 def _read_message(message: BaseMessage) -> Message:
