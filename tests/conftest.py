@@ -4,6 +4,8 @@ import os
 import pytest
 
 from tracekit import faults
+from tracekit.core import scope
+from tracekit.store.location import set_default_location
 
 for name in list(os.environ):
     if name.startswith(("TRACEKIT_", "OTEL_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_")):
@@ -31,6 +33,13 @@ def _no_swallowed_faults(request, caplog):
             if (record.name == "tracekit" and record.levelno >= logging.ERROR)
             or record.name == "langchain_core.callbacks.manager"
         ]
+
+
+@pytest.fixture(autouse=True)
+def _undo_init():
+    yield
+    scope.process_scope = scope.EMPTY
+    set_default_location(None)
 
 
 @pytest.fixture

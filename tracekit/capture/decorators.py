@@ -125,7 +125,7 @@ def _wrap(function: F, start: Start) -> F:
     def call(*args: Any, **kwargs: Any) -> Any:
         if not is_observed() or (run := start(args, kwargs, False)) is None:
             return function(*args, **kwargs)
-        context.enter(run)
+        entry = context.enter(run)
         try:
             result = function(*args, **kwargs)
         except BaseException as error:
@@ -136,22 +136,22 @@ def _wrap(function: F, start: Start) -> F:
             close_run(run, None)
             return result
         finally:
-            context.leave(run)
+            context.leave(run, entry)
             run.drain_background()
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         if not is_observed() or (run := start(args, kwargs, True)) is None:
             return await function(*args, **kwargs)
-        context.enter(run)
+        entry = context.enter(run)
         try:
             result = await function(*args, **kwargs)
         except BaseException as error:
-            context.leave(run)
+            context.leave(run, entry)
             close_run(run, error)
             if not isinstance(error, GeneratorExit):
                 await run.drain()
             raise
-        context.leave(run)
+        context.leave(run, entry)
         _returned(run, result)
         close_run(run, None)
         await run.drain()

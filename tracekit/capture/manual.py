@@ -153,7 +153,7 @@ class _SpanBlock(OpenSpan):
     def __enter__(self) -> Self:
         self._run = self._start() if context.is_observed() else None
         if self._run:
-            context.enter(self._run)
+            self._entry = context.enter(self._run)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -169,7 +169,7 @@ class _SpanBlock(OpenSpan):
 
     def _close(self, error: BaseException | None) -> Run | None:
         if self._run:
-            context.leave(self._run)
+            context.leave(self._run, self._entry)
             close_run(self._run, error)
         return self._run
 

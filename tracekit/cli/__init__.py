@@ -3,6 +3,7 @@
 import errno
 import io
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +16,7 @@ from tracekit.store.errors import StoreError
 _COMMANDS = {
     "demo": "tracekit.cli.demo",
     "ui": "tracekit.cli.ui",
+    "run": "tracekit.cli.run",
     "ls": "tracekit.cli.ls",
     "show": "tracekit.cli.show",
     "export": "tracekit.cli.export",
@@ -32,6 +34,16 @@ class _Commands(click.Group):
             raise _one_line(f"There is no command {name!r}. Use one of {commands}.", exit_code=2)
         command: click.Command = import_module(_COMMANDS[name]).command
         return command
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # `run` leaves its program here, to start outside our own handling of errors.
+        programs: list[Callable[[], None]] = []
+        try:
+            return super().main(*args, obj=programs, **kwargs)
+        except SystemExit:
+            if not programs:
+                raise
+        return programs[0]()
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

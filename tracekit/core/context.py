@@ -1,7 +1,7 @@
 """Finds the run that encloses the code that is running."""
 
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING
 
 from tracekit.core import scope
@@ -44,13 +44,15 @@ def is_observed() -> bool:
     return run is not None and bool(run.inherited)
 
 
-def enter(run: "Run") -> None:
+def enter(run: "Run") -> "Token[Run | None]":
     run.entered_from = own_run()
-    entered_run.set(run)
+    return entered_run.set(run)
 
 
-def leave(run: "Run") -> None:
-    if entered_run.get() is run or own_run() is run:
-        entered_run.set(run.entered_from)
-    else:
-        run.lingers = True  # a generator left it in another context, or out of order
+def leave(run: "Run", token: "Token[Run | None]") -> None:
+    if own_run() is run:
+        try:
+            return entered_run.reset(token)
+        except ValueError:
+            pass
+    run.lingers = True  # a generator left it in another context, or out of order

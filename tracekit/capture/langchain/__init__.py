@@ -3,9 +3,12 @@
 from types import ModuleType
 
 from tracekit.capture.imports import when_imported
+from tracekit.model.snapshot import register_lazily
 
 
 def install() -> None:
+    for package in ("langchain_core", "langgraph"):
+        register_lazily(package, "tracekit.capture.langchain.values")
     when_imported("langchain_core.callbacks.base", _adopt_handlers)
     when_imported("langchain_core.tracers.context", _observe_scopes)
     when_imported("langchain_core.tools.base", _notice_handled_errors)

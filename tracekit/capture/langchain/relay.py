@@ -18,7 +18,7 @@ from tracekit.core.run import Run
 from tracekit.model.messages import Message, message_text, text_message
 from tracekit.model.preview import as_text
 from tracekit.model.snapshot import snapshot
-from tracekit.model.span import Kind, SpanError
+from tracekit.model.span import Kind, SpanError, Usage
 
 Serialized = dict[str, Any] | None
 
@@ -196,7 +196,10 @@ def _begin_model(
     hook: dict[str, Any],
 ) -> None:
     run = _new_run("llm", serialized, prompt, hook)
-    models.read_request(run, hook.get("invocation_params") or {})
+    parameters = hook.get("invocation_params") or {}
+    models.read_request(run, parameters)
+    if hook.get("batch_size", 1) > 1:
+        run.batch = parameters, runs.first_of_batch(parameters) or run
     runs.begin(run, bridge, run_id, CallSite())
 
 
@@ -212,7 +215,14 @@ def on_stream_event(bridge: object, event: dict[str, Any], *, run_id: UUID, **ho
 
 def on_llm_end(bridge: object, response: LLMResult, *, run_id: UUID, **hook: Any) -> Run | None:
     if run := runs.take(run_id):
-        run.finish(models.read_response(run, response))
+        reply = models.read_response(run, response)
+        if (
+            run.batch
+            and run.batch[1].usage
+            and (response.llm_output or {}).get("token_usage") == {}
+        ):
+            run.usage = Usage()  # text completions put a whole batch's usage on its first prompt
+        run.finish(reply)
     return run
 
 

@@ -32,6 +32,8 @@ class LangChainRun(Run):
     #: A graph's `stream` call, whose loop knows whether it paused.
     graph_frame: FrameType | None = None
     paused = False
+    #: The prompts of one `generate` call share their parameters, and this is the first.
+    batch: "tuple[object, LangChainRun] | None" = None
     last_child_error: str | None = None
 
     def __init__(
@@ -84,6 +86,11 @@ def begin(run: LangChainRun, bridge: object, run_id: UUID, site: CallSite) -> No
     run.on_cut_off = functools.partial(_set_aside, key)
     run.start(site.is_async)
     _join(run, bridge, site)
+
+
+def first_of_batch(parameters: object) -> LangChainRun | None:
+    batches = (run.batch for run in reversed(list(_open.values())) if run.batch)
+    return next((first for shared, first in batches if shared is parameters), None)
 
 
 def reported(bridge: object, run_id: UUID | None, hook: str) -> LangChainRun | None:
