@@ -28,6 +28,7 @@ def install(app: Flask) -> None:
         total_cost=display.format_total_cost,
         utc=_in_utc,
         as_message=values.as_message,
+        decoded=values.decoded,
         part_shape=values.part_shape,
         pretty_json=values.pretty_json,
         shape=values.shape_of,

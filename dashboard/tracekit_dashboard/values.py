@@ -68,6 +68,16 @@ def part_shape(part: dict[str, Any]) -> str:
     return kind if required <= part.keys() - {"type"} <= required | optional else "unknown"
 
 
+def decoded(response: Any) -> Any:
+    """A tool's result reaches the model as JSON text. Undo that, if nothing is lost by it."""
+    try:
+        data = json.loads(response)
+        exact = json.dumps(data, ensure_ascii=False) == response
+    except (TypeError, ValueError, RecursionError):
+        return response
+    return data if exact and isinstance(data, dict | list) else response
+
+
 def pretty_json(value: Any, indent: int | None = 2) -> str:
     text = json.dumps(value, indent=indent, ensure_ascii=False, default=_plain)
     # The page would spell these controls as \x7f, which is not JSON.

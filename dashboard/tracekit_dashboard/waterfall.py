@@ -21,7 +21,7 @@ class Row:
     #: Its parent was never recorded.
     orphan: bool
     has_children: bool = False
-    #: On an agent, the sum of the model calls beneath it.
+    #: On a root or an agent, the sum of the model calls beneath it.
     totals: Totals | None = None
 
 
@@ -49,9 +49,10 @@ def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
         if ancestors:
             ancestors[-1].has_children = True
         if span.id in counted:
-            for agent in (above for above in ancestors if above.span.kind == "agent"):
-                agent.totals = agent.totals or Totals()
-                agent.totals.add_call(span)
+            for above in ancestors:
+                if above.depth == 0 or above.span.kind == "agent":
+                    above.totals = above.totals or Totals()
+                    above.totals.add_call(span)
         ancestors.append(row)
         rows.append(row)
     return Waterfall(rows, seconds)
@@ -60,14 +61,20 @@ def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
 def first_to_show(spans: Sequence[Span]) -> Span:
     """The root or, if that failed, the step where its failure began."""
     culprit = root_of(spans)
-    for _, span in walk(spans):
-        if span.parent_id == culprit.id and _passed_up(span, culprit):
-            culprit = span
+    children: dict[str | None, list[Span]] = {}
+    for span in sorted(spans, key=lambda span: span.end or span.start):
+        children.setdefault(span.parent_id, []).append(span)
+    # Popping ends the descent even if parents form a cycle.
+    while cause := _cause_of(culprit, children.pop(culprit.id, [])):
+        culprit = cause
     return culprit
 
 
-def _passed_up(child: Span, parent: Span) -> bool:
-    """A child that failed in another way was handled, and is not the cause."""
-    if not child.status == parent.status == "error":
-        return False
-    return not (child.error and parent.error) or child.error.type == parent.error.type
+def _cause_of(parent: Span, children: list[Span]) -> Span | None:
+    """The child that raised the same error or, as errors get wrapped, a failed last child."""
+    if parent.status != "error" or not children:
+        return None
+    for child in reversed(children):
+        if child.error and parent.error and child.error.type == parent.error.type:
+            return child
+    return children[-1] if children[-1].status == "error" else None

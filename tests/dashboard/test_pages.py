@@ -58,6 +58,7 @@ def test_the_lines_on_the_empty_page_record_a_trace(client):
     snippet = re.search(r'<pre id="first-trace">(.*?)</pre>', client.get("/").text, re.S)[1]
     code = html.unescape(re.sub(r"<[^>]*>", "", snippet))
     assert len(code.splitlines()) == 3
+    assert "first set TRACEKIT_STORE" in words(client.get("/"))
     exec(code + "\nassert tracekit.flush(30)", {})
     assert "Anyone there? Your first trace." in words(client.get("/"))
 
@@ -99,15 +100,22 @@ def test_bars_share_one_axis(store, client):
     assert [tuple(map(float, bar)) for bar in bars] == [(0, 100), (0, 25), (25, 25), (50, 50)]
 
 
+def test_an_agents_row_sums_its_calls(store, client):
+    unpriced = make_span(5, parent=3, at=1, kind="llm", usage=Usage(70, 10))
+    store.add([*agent_run(), unpriced])
+    assert "forecaster 4.00 s 2,400 $0.0067 + ?" in words(client.get(TRACE))
+
+
 def test_a_failed_trace_opens_on_the_cause_and_not_on_a_handled_error(store, client):
     fatal = {"status": "error", "error": SpanError("KeyError", "x")}
     handled = {"status": "error", "error": SpanError("TimeoutError", "y")}
     store.add(
         [
-            make_span(1, **fatal),
+            make_span(1, status="error", error=SpanError("Wrapper", "x")),
             make_span(2, parent=1, **handled),
             make_span(3, parent=1, at=0.1, **fatal),
             make_span(4, parent=3, at=0.2, **fatal),
+            make_span(5, parent=3, at=0.3, name="clean-up"),
         ]
     )
     selected = re.findall(r'data-span="(\w+)"[^>]*aria-selected="true"', client.get(TRACE).text)
@@ -165,6 +173,16 @@ def test_values_are_readable_and_nothing_is_hidden(store, client, value, shown):
     store.add([make_span(input=value)])
     assert shown in words(panel(client))
     assert "step 1" in words(client.get("/"))
+
+
+@pytest.mark.parametrize(
+    ("response", "shown"),
+    [('{"city": "Köln"}', "Result city Köln"), ('{"a": 1, "a": 2}', 'Result {"a": 1, "a": 2}')],
+)
+def test_a_json_result_becomes_fields_unless_that_loses_something(store, client, response, shown):
+    part = {"type": "tool_call_response", "id": None, "response": response}
+    store.add([make_span(input=[{"role": "tool", "parts": [part]}])])
+    assert shown in words(panel(client))
 
 
 def test_the_raw_view_is_the_exact_json(store, client):
