@@ -9,8 +9,8 @@ from tracekit.capture.generators import follow, follow_async
 from tracekit.capture.manual import OpenSpan, as_messages, close_run, open_run
 from tracekit.core import context
 from tracekit.core.context import is_observed
+from tracekit.core.labels import Labels
 from tracekit.core.run import Run
-from tracekit.core.scope import Labels
 from tracekit.model.snapshot import snapshot
 from tracekit.model.span import Kind
 

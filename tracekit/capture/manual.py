@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, get_args
 
 from tracekit.core import context
-from tracekit.core.run import Run, label_from_metadata
-from tracekit.core.scope import Labels
+from tracekit.core.labels import Labels, label_from_metadata
+from tracekit.core.run import Run
 from tracekit.faults import Guard
 from tracekit.model.blocks import message_from_dict
 from tracekit.model.messages import is_message, text_message

@@ -1,6 +1,7 @@
 """Finds the run that encloses the code that is running."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING
 
@@ -51,8 +52,7 @@ def enter(run: "Run") -> "Token[Run | None]":
 
 def leave(run: "Run", token: "Token[Run | None]") -> None:
     if own_run() is run:
-        try:
-            return entered_run.reset(token)
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            entered_run.reset(token)
+            return
     run.lingers = True  # a generator left it in another context, or out of order

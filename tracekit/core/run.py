@@ -11,8 +11,9 @@ from typing import Any
 from tracekit.core import agent_events
 from tracekit.core.dispatch import Listener, attach, busy_handlers, dispatch
 from tracekit.core.handler import BaseHandler
+from tracekit.core.labels import Labels, label_span
 from tracekit.core.outcome import describe, status_of
-from tracekit.core.scope import Labels, current_scope
+from tracekit.core.scope import current_scope
 from tracekit.cost.billing import bill_for
 from tracekit.model.messages import text_message
 from tracekit.model.snapshot import snapshot
@@ -32,8 +33,6 @@ from tracekit.model.span import (
 _ids = random.Random()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_ids.seed)
-
-_SESSION_KEYS = ("session_id", "thread_id", "conversation_id")
 
 
 class _Tree:
@@ -96,6 +95,7 @@ class Run:
         self.span = Span(
             id=_ids.randbytes(8).hex(),
             trace_id=self._tree.id,
+            parent_id=parent.span.id if parent else None,
             name=name,
             kind=kind,
             start=self._tree.now(),
@@ -108,7 +108,9 @@ class Run:
     def start(self, is_async: Callable[[], bool]) -> None:
         """Announce the span. `is_async` is asked only if an async handler needs to know."""
         scope = current_scope()
-        self._label(scope.labels)
+        above, applied = (self.parent.span, self.parent._labels) if self.parent else (None, ())
+        label_span(self.span, above, scope.labels, applied)
+        self._labels: tuple[Labels, ...] = scope.labels or applied
         for handler in scope.handlers:
             self._attach(handler, True, is_async)
         self._tree.open[self.span.id] = self
@@ -188,24 +190,6 @@ class Run:
             self.inherited += added
         return True
 
-    def _label(self, labels: tuple[Labels, ...]) -> None:
-        span, parent = self.span, self.parent
-        applied: tuple[Labels, ...] = ()
-        if parent is None:
-            span.project = os.environ.get("TRACEKIT_PROJECT") or None
-        else:
-            above, applied = parent.span, parent._labels
-            span.parent_id = above.id
-            span.project, span.session, span.user = above.project, above.session, above.user
-        self._labels: tuple[Labels, ...] = labels or applied
-        if labels and labels != applied:
-            own_metadata = span.metadata
-            for block in labels:
-                if not _holds(applied, block):
-                    span.metadata = span.metadata | block.metadata | own_metadata
-                    block.apply_to(span)
-        label_from_metadata(span)
-
     def _cut_off_descendants(self) -> None:
         for run in reversed(list(self._tree.open.values())):
             below = self.parent is None or self in run.ancestors()
@@ -273,17 +257,6 @@ def _billable(span: Span, status: Status, run: Run) -> Span:
         usage=run.usage,
         cost=run.cost,
     )
-
-
-def label_from_metadata(span: Span) -> None:
-    metadata = span.metadata
-    if span.session is None:
-        for key in _SESSION_KEYS:
-            if metadata.get(key) is not None:
-                span.session = str(metadata[key])
-                break
-    if span.user is None and metadata.get("user_id") is not None:
-        span.user = str(metadata["user_id"])
 
 
 def _holds(items: tuple[object, ...], item: object) -> bool:

@@ -1,53 +1,14 @@
 """Which handlers and labels apply to the code that is running."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from tracekit.core.handler import BaseHandler
-from tracekit.model.snapshot import snapshot
-from tracekit.model.span import Span
+from tracekit.core.labels import Labels
 
 T = TypeVar("T")
-
-
-@dataclass(slots=True, frozen=True)
-class Labels:
-    """What the user files spans under."""
-
-    project: str | None = None
-    session: str | None = None
-    user: str | None = None
-    tags: tuple[str, ...] = ()
-    metadata: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(
-        cls,
-        project: object = None,
-        session: object = None,
-        user: object = None,
-        tags: Iterable[str] | None = None,
-        metadata: Mapping[str, Any] | None = None,
-    ) -> "Labels":
-        """Labels from the user's arguments, where an id may be a number or a UUID."""
-        return cls(
-            project=None if project is None else str(project),
-            session=None if session is None else str(session),
-            user=None if user is None else str(user),
-            tags=(tags,) if isinstance(tags, str) else tuple(map(str, tags or ())),
-            metadata=snapshot(dict(metadata)) if metadata else {},
-        )
-
-    def apply_to(self, span: Span) -> None:
-        span.project = self.project or span.project
-        span.session = self.session or span.session
-        span.user = self.user or span.user
-        if self.tags:
-            span.tags = list(dict.fromkeys((*span.tags, *self.tags)))
-        if self.metadata:
-            span.metadata = self.metadata | span.metadata
 
 
 @dataclass(slots=True, frozen=True)

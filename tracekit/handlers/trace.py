@@ -6,7 +6,8 @@ from typing import Any
 
 from tracekit.core import scope
 from tracekit.core.handler import BaseHandler, Handler
-from tracekit.core.scope import Block, Labels, Scope, checked_handlers
+from tracekit.core.labels import Labels, label_from_metadata
+from tracekit.core.scope import Block, Scope, checked_handlers
 from tracekit.model.secrets import scrub_span
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace, build_trace
@@ -38,6 +39,7 @@ class TraceHandler(Handler):
     def on_span_start(self, span: Span) -> None:
         if self._has_labels:
             self._labels.apply_to(span)
+            label_from_metadata(span)
         self.on_span_end(span)
 
     def on_span_end(self, span: Span) -> None:
