@@ -5,30 +5,49 @@ It uses OPENAI_API_KEY if that is set, and scripted replies if not.
 
 import json
 import os
+import re
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
 from flask import Flask, Response, request, send_file
-from langchain.agents import create_agent
+from langchain_classic.agents import AgentExecutor, create_react_agent
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
-from langgraph.checkpoint.memory import InMemorySaver
 
 import tracekit
 from tracekit.demo.provider import Reply, ScriptedProvider
 
+# A ReAct agent announces its answer, so `final_only` can pass each word on as it comes.
+# A tool-calling agent's text is known to be the answer only once its run has ended.
+INSTRUCTIONS = """You are a helpful assistant with these tools:
+{tools}
 
-def current_time() -> str:
-    """Give the local day and time."""
-    return f"{datetime.now():%A, %H:%M}"
+To use one, write a "Thought:" line, an "Action:" line with one of {tool_names}, and an
+"Action Input:" line. To reply to the user, write "Final Answer:" and then the reply."""
+PROMPT = ChatPromptTemplate(
+    [
+        ("system", INSTRUCTIONS),
+        ("placeholder", "{history}"),
+        ("user", "{input}\n\n{agent_scratchpad}"),
+    ]
+)
+
+
+@tool
+def clock(layout: str) -> str:
+    """Give the local date and time in a strftime layout, such as %H:%M."""
+    return datetime.now().strftime(layout)
 
 
 def scripted_reply(asked):
-    last = asked.body["messages"][-1]
-    if last["role"] != "tool":
-        return Reply("Let me look at the clock.", tool_calls=[("current_time", {})])
-    answer = f"It is {last['content']}. My replies are scripted: set OPENAI_API_KEY for real ones."
-    return Reply(answer, chunk_delay=0.04)
+    observed = re.search("Observation: (.*)", asked.body["messages"][-1]["content"])
+    if not observed:
+        return "Thought: I need the time.\nAction: clock\nAction Input: %A, %H:%M"
+    answer = f"It is {observed[1]}. My replies are scripted: set OPENAI_API_KEY for real ones."
+    return Reply(f"I have the time.\nFinal Answer: {answer}", chunk_delay=0.04)
 
 
 def choose_model():
@@ -42,8 +61,20 @@ def choose_model():
 
 def create_app(model):
     app = Flask(__name__)
-    agent = create_agent(model, [current_time], checkpointer=InMemorySaver(), name="web_chat")
+    agent = AgentExecutor(
+        agent=create_react_agent(model, [clock], PROMPT),
+        tools=[clock],
+        handle_parsing_errors=True,
+        name="web_chat",
+    )
+    histories = defaultdict(list)
     workers = ThreadPoolExecutor()
+
+    def answer(conversation, message, stream):
+        history = histories[conversation]
+        with tracekit.tracing(session=conversation):
+            result = agent.invoke({"input": message, "history": history}, {"callbacks": [stream]})
+        history += [("user", message), ("assistant", f"Final Answer: {result['output']}")]
 
     @app.get("/")
     def page():
@@ -56,14 +87,7 @@ def create_app(model):
             return {"error": 'Send {"message": "your text"}.'}, 400
 
         stream = tracekit.StreamHandler(final_only=True)
-        run = workers.submit(
-            agent.invoke,
-            {"messages": [{"role": "user", "content": message}]},
-            {
-                "callbacks": [stream, tracekit.TraceHandler()],
-                "configurable": {"thread_id": conversation},
-            },
-        )
+        run = workers.submit(answer, conversation, message, stream)
 
         def lines():
             for text in stream:  # ends when the run ends or fails

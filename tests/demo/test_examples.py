@@ -47,10 +47,20 @@ def test_the_chat_streams_the_answer_but_not_the_work(web_chat, browser, provide
     assert trace.answer.startswith("It is ")
 
 
+def test_the_first_word_arrives_while_the_model_is_still_writing(browser, provider):
+    provider.script(Reply(chunks=["Final Answer: One", *[" more"] * 200], chunk_delay=1))
+    response = browser.post("/chat/a", json={"message": "Count"})
+    assert json.loads(next(response.iter_encoded())) == {"text": "One"}
+    provider.close()
+    response.get_data()  # lets the run end
+
+
 def test_the_chat_remembers_each_conversation_apart(browser, provider):
+    provider.responder = lambda request: "Final Answer: ok"
     for message, conversation in [("one", "a"), ("two", "b"), ("three", "a")]:
         say(browser, message, conversation)
-    assert [m["content"] for m in provider.requests[-1].body["messages"]] == ["one", "ok", "three"]
+    said = [message["content"].strip() for message in provider.requests[-1].body["messages"][1:]]
+    assert said == ["one", "Final Answer: ok", "three"]
     assert sorted(trace.session for trace in stored_traces()) == ["a", "a", "b"]
 
 

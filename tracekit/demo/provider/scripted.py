@@ -55,7 +55,7 @@ class ScriptedProvider:
     def chat_model(self, model: str = "gpt-4o-mini", **kwargs: Any) -> "ChatOpenAI":
         from langchain_openai import ChatOpenAI
 
-        defaults = {"stream_usage": True, "use_responses_api": False}
+        defaults: dict[str, Any] = {"stream_usage": True, "use_responses_api": False}
         return ChatOpenAI(model=model, **(self.client_options() | defaults | kwargs))
 
     def embeddings(
@@ -64,7 +64,7 @@ class ScriptedProvider:
         from langchain_openai import OpenAIEmbeddings
 
         # The length check would download a vocabulary.
-        defaults = {"check_embedding_ctx_length": False}
+        defaults: dict[str, Any] = {"check_embedding_ctx_length": False}
         return OpenAIEmbeddings(model=model, **(self.client_options() | defaults | kwargs))
 
     def client_options(self) -> dict[str, Any]:
