@@ -106,7 +106,7 @@ def happening(event: Event, depth: int) -> Iterator[Entry]:
 def closing(span: Span, step: Step) -> list[Entry]:
     entries = list(_result(span, step)) if step.shown else []
     # An exception is told once, not again by each step that it passes through.
-    error = span.error and (span.error.type, span.error.message)
+    error = (span.error.type, span.error.message) if span.error else None
     if error and error != step.account.last_error:
         entries.append(Entry(step.inner, "error", "Error", f"{error[0]}: {error[1]}"))
     step.account.last_error = error

@@ -2,7 +2,6 @@
 
 import json
 import re
-from os.path import commonprefix
 from typing import Any
 
 from tracekit.model.display import (
@@ -79,10 +78,10 @@ def new_in_prompt(prompt: list[Message], earlier: list[Message]) -> list[tuple[s
     turns = [(message["role"], _parts_text(message)) for message in prompt[same:]]
     if turns and same < len(earlier):
         # A ReAct agent's prompt is one message that grows.
-        (role, text), before = turns[0], _parts_text(earlier[same])
-        shared = len(commonprefix([text, before]))
-        if shared >= max(len(before.rstrip()), 80) and text[shared:].strip():
-            turns[0] = role, "... " + text[shared:].strip()
+        (role, text), before = turns[0], _parts_text(earlier[same]).rstrip()
+        added = text[len(before) :].strip()
+        if len(before) >= 80 and text.startswith(before) and added:
+            turns[0] = role, f"... {added}"
     return [("", f"... {plural(same, 'earlier message')}"), *turns] if same else turns
 
 

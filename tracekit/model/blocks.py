@@ -55,10 +55,11 @@ def finish_message(unfinished: Message) -> Message:
     message: Message = snapshot(unfinished)
     parts: list[Any] = message.get("parts", [])
     message["role"] = str(message.get("role", "user"))
-    message["parts"] = [
+    parts = [
         part if isinstance(part, dict) and "type" in part else {"type": "other", "content": part}
         for part in parts
     ]
+    message["parts"] = parts
     return message
 
 

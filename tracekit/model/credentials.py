@@ -16,7 +16,7 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 _SURE_NAME = re.compile(
     r"(?:api_?keys?|passwords?|passwd|passphrase|(?:^|_)(?:secrets?|authorization|cookies?"
     r"|(?:secret|private|access|account|subscription|signing|encryption|master|license)_?key"
-    r"|(?:access|refresh|id|auth|api|bot|bearer|session|security|oauth|private|ad)_?token"
+    r"|(?:access|refresh|id|auth|api|bot|bearer|session|security|oauth|private|secret)_?token"
     r"|clientsecret))(?:_\d+)?$"
 )
 _POSSIBLE_NAME = re.compile(r"(?:^|_)(?:token|auth|credentials?|pwd|pass)$")
@@ -26,7 +26,8 @@ _HARMLESS_NAME = re.compile(
 )
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _SCHEMA_KEYS = frozenset({"anyOf", "oneOf", "allOf", "$ref", "description", "title"})
-_OPAQUE = re.compile(r"(?![/~.])(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])[!-~]{12,}")
+_OPAQUE = re.compile(r"(?![/~.<\[])(?=.*[\d_-])(?=.*[A-Za-z])[!-~]{12,}")
+_HEADER_NAME = re.compile(r"(?i)(?:proxy-)?authorization|(?:x-)?api-key|(?:set-)?cookie")
 _FIELD_NAME = re.compile(r"[A-Za-z_]*\d?")
 _DISTINCTIVE = re.compile(r"(?![/~.])(?:(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])\S{10,}|\S{24,})")
 
@@ -72,6 +73,7 @@ def is_credential_pair(name: Any, value: Any) -> bool:
         isinstance(name, str)
         and isinstance(value, str)
         and is_credential(name, value)
+        and not _HEADER_NAME.fullmatch(value)
         and ("-" in name or name.istitle() or not _FIELD_NAME.fullmatch(value))
     )
 

@@ -193,8 +193,7 @@ def _is_bare_credential(name: str, value: str, in_query: bool, is_setting: bool)
         return sure or len(value) >= 12
     if len(value) < 40 and _CODE.fullmatch(value):
         return False
-    if not sure:
-        return is_credential(name, value) or (
-            is_setting and name.lower() == "pwd" and "/" not in value
-        )
-    return len(value) >= 4 if is_setting else len(value) >= 6 and any(map(str.isdigit, value))
+    has_digit = any(map(str.isdigit, value))
+    if sure or (name.lower() == "pwd" and "/" not in value):
+        return len(value) >= 4 if is_setting else len(value) >= 6 and has_digit
+    return (has_digit or is_setting) and is_credential(name, value)
