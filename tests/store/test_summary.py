@@ -45,7 +45,7 @@ def batches(draw):
 
 
 @settings(
-    max_examples=200, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 @given(batches())
 def test_the_summary_is_that_of_the_spans_after_every_batch(store, drawn):

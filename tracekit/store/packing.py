@@ -57,9 +57,9 @@ class Packer:
         children: list[Text] = []
         fields = []
         for value in values:
-            if value:
-                value = scrub(self._lift_items(_encoded(value)[0], True, lifted))
-            fields.append(_link(value, True, lifted, children))
+            if value and not (isinstance(value, str) and value.isascii()):
+                value = self._lift_items(_encoded(value)[0], True, lifted)
+            fields.append(value and _link(scrub(value), True, lifted, children))
         return _text(fields, True, children)
 
     def _pack(self, value: Any, raw: bytes, searchable: bool) -> Text:

@@ -66,7 +66,7 @@ def row_of(span: Span) -> SpanRow:
         span.kind,
         span.status,
         to_microseconds(span.start),
-        span.end and to_microseconds(span.end),
+        None if span.end is None else to_microseconds(span.end),
         span.project and label(span.project),
         span.session and label(span.session),
         span.user and label(span.user),

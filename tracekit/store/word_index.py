@@ -8,7 +8,7 @@ from tracekit.store.sql import execute_many, fetch
 
 # With this ending, every one or two characters of a text begin some trigram.
 _PADDING = "\n\n"
-_MOST_TRIGRAMS = 24
+_MOST_TRIGRAMS = 64
 _LAST_CHARACTER = "\U0010ffff"
 
 

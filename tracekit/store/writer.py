@@ -26,8 +26,9 @@ QUEUE_LIMIT = 100_000
 _BATCH_LIMIT = 2000
 _LINGER = 0.2
 _IDLE_CLOSE = 30.0
-#: At exit, writing goes on for as long as some batch is finished this often.
-_EXIT_PATIENCE = 10.0
+# How long exit waits for the next batch: a locked store may stay so, a slow machine gets there.
+_EXIT_WAIT_IF_LOCKED = 10.0
+_EXIT_WAIT = 60.0
 
 
 class Writer:
@@ -47,6 +48,7 @@ class Writer:
         self._store: Store | None = None
         self._asleep = True
         self._batches = 0
+        self._locked = self._given_up = False
         #: Starts and ends that were dropped, or could not be written.
         self.lost = 0
         self._lost_at_last_flush = 0
@@ -60,7 +62,7 @@ class Writer:
         if self._asleep:
             self._wake()
         if _exiting and span.status != "running":
-            self.wait(_EXIT_PATIENCE)
+            self._finish()
 
     def wait(self, timeout: float) -> bool:
         """Whether everything queued so far was dealt with in time."""
@@ -80,13 +82,18 @@ class Writer:
         return finished and self.lost == before
 
     def _finish(self) -> None:
-        batches = -1
-        while batches != self._batches:
-            batches = self._batches
-            if self.wait(_EXIT_PATIENCE):
-                self._close_store()
+        if self._given_up:
+            return
+        batches, since = self._batches, time.monotonic()
+        while not self.wait(1.0):
+            if batches != self._batches:
+                batches, since = self._batches, time.monotonic()
+            if time.monotonic() - since > (_EXIT_WAIT_IF_LOCKED if self._locked else _EXIT_WAIT):
+                self._given_up = True
+                name = display_location(self._location)
+                warn_once(f"the last spans were not saved, because {name} stayed busy")
                 return
-        warn_once(f"the last spans were not saved: {display_location(self._location)} is busy")
+        self._close_store()
 
     def _wake(self) -> None:
         self._asleep = False
@@ -130,6 +137,7 @@ class Writer:
             if spans := {id(item): item for item in items if isinstance(item, Span)}:
                 self._write(list(spans.values()), deadline)
                 self._batches += 1
+                self._locked = False
             for item in items:
                 if isinstance(item, threading.Event):
                     item.set()
@@ -141,6 +149,7 @@ class Writer:
                     self._open_store().add(map(_as_it_stands, spans))
             except StoreUnavailable as error:
                 if isinstance(error, StoreBusy) and time.monotonic() < deadline:
+                    self._locked = True
                     time.sleep(_LINGER)
                     continue
                 self._close_store()

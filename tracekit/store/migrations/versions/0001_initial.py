@@ -111,6 +111,8 @@ def upgrade() -> None:
             "CREATE VIRTUAL TABLE word_index USING fts5(words, content='', columnsize=0,"
             " detail=none, tokenize='trigram case_sensitive 1')"
         )
+        # Merging the index's segments less often makes writing cheaper.
+        op.execute("INSERT INTO word_index (word_index, rank) VALUES ('automerge', 8)")
         op.execute("CREATE VIRTUAL TABLE word_index_terms USING fts5vocab(word_index, instance)")
     else:
         op.execute("CREATE TABLE word_index (text_pk bigint PRIMARY KEY, grams tsvector NOT NULL)")
