@@ -10,12 +10,12 @@ from contextlib import closing
 import numpy as np
 import pydantic
 import pytest
-import zstandard
 from click.testing import CliRunner
 from langgraph.graph import START, StateGraph
 
 import tracekit
 from tracekit.cli import main
+from tracekit.store.texts import decode_stored
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -37,13 +37,8 @@ def everything_stored(path):
     """The database's files, and each of its compressed values unpacked."""
     found = [file.read_bytes() for file in path.parent.glob(path.name + "*")]
     with closing(sqlite3.connect(path)) as database:
-        tables = database.execute(
-            "select name from sqlite_master where sql like 'CREATE TABLE%'"
-        ).fetchall()
-        rows = [row for (name,) in tables for row in database.execute(f'select * from "{name}"')]
-    for cell in (cell for row in rows for cell in row if isinstance(cell, bytes)):
-        if (start := cell.find(zstandard.FRAME_HEADER)) >= 0:
-            found.append(zstandard.ZstdDecompressor().decompressobj().decompress(cell[start:]))
+        bodies = database.execute("SELECT body FROM texts").fetchall()
+    found += [repr(decode_stored(body)).encode() for (body,) in bodies]
     return b"".join(found)
 
 

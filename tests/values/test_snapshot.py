@@ -22,7 +22,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tracekit.model import snapshot as module
-from tracekit.model.snapshot import describe, register, snapshot
+from tracekit.model.snapshot import register, snapshot
 
 
 def strict_json(value):
@@ -139,7 +139,6 @@ def test_clients_and_self_are_only_described():
         "client": "<OpenAI>",
         "index": "<list of 5,000 items>",
     }
-    assert describe(service) == {"__type__": "Plain", "name": "bot"}
 
 
 def test_cycles_become_a_marker_but_repeats_do_not():

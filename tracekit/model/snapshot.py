@@ -14,7 +14,6 @@ from typing import Any
 from tracekit.model import media
 from tracekit.model.converters import (
     Converter,
-    attributes,
     converter_for,
     outline,
     short_name,
@@ -57,19 +56,6 @@ _harmless_keys: set[str] = set()
 def snapshot(value: object) -> Any:
     """A copy made of dicts, lists, strings, finite numbers, booleans and None. Never raises."""
     return _Walk().value(value, 0)
-
-
-def describe(value: object) -> Any:
-    """Only an object's class and its short scalar attributes: enough for a method's `self`."""
-    try:
-        scalars = {
-            name: item
-            for name, item in attributes(value).items()
-            if type(item) in (int, float, bool) or (type(item) is str and len(item) <= 200)
-        }
-    except Exception:
-        scalars = {}
-    return snapshot({"__type__": type(value).__name__, **scalars}) if scalars else type_name(value)
 
 
 def register(cls: type | str, converter: Converter, *, shortcut: Shortcut | None = None) -> None:
