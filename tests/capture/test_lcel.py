@@ -6,6 +6,7 @@ import pytest
 from langchain_core.callbacks import dispatch_custom_event
 from langchain_core.documents import Document
 from langchain_core.exceptions import OutputParserException
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
@@ -222,3 +223,12 @@ def test_asking_for_tokens_leaves_astream_events_whole(provider):
         return [(event["event"], event["name"]) async for event in stream]
 
     assert asyncio.run(events(tracekit.StreamHandler())) == asyncio.run(events())
+
+
+def test_a_model_that_tells_no_hook_its_name_is_still_named():
+    class Local(FakeListChatModel):
+        model_id: str = "acme/tiny"
+
+    call(Local(responses=["hi"]), "invoke", "hello", heard := Recorder())
+
+    assert heard.trace.models == ["acme/tiny"]

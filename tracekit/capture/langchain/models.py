@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.outputs import LLMResult
 
+from tracekit.capture.langchain.callsite import CallSite
 from tracekit.capture.langchain.values import to_message
 from tracekit.core.run import Run
 from tracekit.model.messages import Message, text_message
@@ -22,11 +23,15 @@ def _first(values: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
     )
 
 
-def read_request(run: Run, parameters: dict[str, Any]) -> None:
+def read_request(run: Run, parameters: dict[str, Any], site: CallSite) -> None:
     span, call = run.span, run.span.call
     assert call is not None
     call.provider = span.metadata.get("ls_provider")
-    call.request_model = span.metadata.get("ls_model_name") or _first(parameters, _MODEL_KEYS)
+    call.request_model = (
+        span.metadata.get("ls_model_name")
+        or _first(parameters, _MODEL_KEYS)
+        or _first(getattr(site.owner, "__dict__", {}), _MODEL_KEYS)  # ChatHuggingFace tells no hook
+    )
     call.deployment = _first(parameters, ("azure_deployment", "deployment_name"))
     call.parameters = snapshot(
         {k: v for k, v in parameters.items() if v is not None and k not in _NOT_PARAMETERS}

@@ -197,10 +197,11 @@ def _begin_model(
 ) -> None:
     run = _new_run("llm", serialized, prompt, hook)
     parameters = hook.get("invocation_params") or {}
-    models.read_request(run, parameters)
+    site = CallSite()
+    models.read_request(run, parameters, site)
     if hook.get("batch_size", 1) > 1:
         run.batch = parameters, runs.first_of_batch(parameters) or run
-    runs.begin(run, bridge, run_id, CallSite())
+    runs.begin(run, bridge, run_id, site)
 
 
 def on_llm_new_token(bridge: object, token: Any, *, run_id: UUID, **hook: Any) -> None:

@@ -25,6 +25,7 @@ _NOISE = frozenset(
         "versions",
     }
 )
+_NOISE_TAGS = ("seq:step:", "graph:step:")
 _MAX_CUT_OFF = 200
 
 
@@ -50,7 +51,7 @@ class LangChainRun(Run):
             kind,
             context.enclosing_run(_open.get(parent_run_id.int) if parent_run_id else None),
             input=input,
-            tags=[str(tag) for tag in tags] if tags else None,
+            tags=[tag for tag in map(str, tags or ()) if not tag.startswith(_NOISE_TAGS)],
             metadata=snapshot({k: v for k, v in metadata.items() if k not in _NOISE})
             if metadata
             else None,
