@@ -167,6 +167,7 @@ def test_a_minimal_record_imports_however_it_was_saved(saved, monkeypatch):
         (LINE[:90].encode(), "line 2: the record is cut short"),
         (LINE.replace(",", ";", 1).encode(), "line 2: invalid JSON"),
         (LINE.encode("latin-1"), "line 2: the text is not valid UTF-8"),
+        (LINE[:-1].encode() + b",}", "line 2: invalid JSON"),
         (b"id,name", "line 2: expected a JSON object"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

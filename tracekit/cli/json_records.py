@@ -58,7 +58,7 @@ class _Source:
                 cut = error.msg.startswith("Unterminated") or error.pos > len(self.text) - 12
                 if cut and self._read_more():
                     continue
-                if cut:
+                if error.msg.startswith("Unterminated") or not self.text[error.pos :].strip():
                     raise FormatError(f"line {self.line}: the record is cut short") from None
                 line = self.line + self.text.count("\n", self.at, error.pos)
                 start = f" in the record from line {self.line}" if line != self.line else ""

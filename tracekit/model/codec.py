@@ -5,11 +5,11 @@ import math
 import re
 from dataclasses import fields
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
-from tracekit.model.span import Span
+from tracekit.model.span import Kind, Span, Status
 from tracekit.model.trace import Finding, Score, Trace, build_trace
 
 _TRACE_ID = re.compile("[0-9a-f]{32}")
@@ -18,6 +18,7 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 _MOST_TOKENS = 10**12
 _MOST_DOLLARS = 10**9
 _DEEPEST_VALUE = 200
+_CHOICES = {"kind": get_args(Kind), "status": get_args(Status)}
 _TOKEN_FIELDS = ("input", "output", "cache_read", "cache_write", "reasoning")
 
 
@@ -126,6 +127,8 @@ def _convert(data: Any, kind: type, path: str) -> Any:
     except msgspec.ValidationError as error:
         problem, _, field = str(error).partition(" - at `$")
         where = (path + field.rstrip("`")).lstrip(".") or "trace"
+        if "enum" in problem and (choices := _CHOICES.get(where.rpartition(".")[2])):
+            problem = f"{problem[:80]}; use one of {', '.join(choices)}"
         raise FormatError(f"{where}: {problem[0].lower()}{problem[1:200]}") from None
 
 
