@@ -9,6 +9,8 @@ from typing import IO, Any
 from tracekit.model.codec import FormatError
 
 _BLOCK = 1 << 20
+#: What the end of a block can split, beside a string: an escaped surrogate pair at most.
+_LONGEST_TOKEN = 12
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff\x1a\x1e]*")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
@@ -54,13 +56,12 @@ class _Source:
             try:
                 value, end = _decode(self.text, self.at)
             except json.JSONDecodeError as error:
-                # The longest token that the end of a block can split is an escaped pair.
-                cut = error.msg.startswith("Unterminated") or error.pos > len(self.text) - 12
-                if cut and self._read_more():
-                    continue
-                if error.msg.startswith("Unterminated") or not self.text[error.pos :].strip():
-                    raise FormatError(f"line {self.line}: the record is cut short") from None
                 line = self.line + self.text.count("\n", self.at, error.pos)
+                rest = "" if error.msg.startswith("Unterminated") else self.text[error.pos :]
+                if len(rest) < _LONGEST_TOKEN and self._read_more():
+                    continue
+                if not rest.strip():
+                    raise FormatError(f"line {self.line}: the record is cut short") from None
                 start = f" in the record from line {self.line}" if line != self.line else ""
                 raise FormatError(f"line {line}: invalid JSON{start} ({error.msg})") from None
             except (RecursionError, ValueError):

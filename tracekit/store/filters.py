@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 
@@ -11,8 +12,13 @@ from tracekit.store.columns import clamp, label, split_dollars, to_microseconds
 from tracekit.store.query import Filter
 from tracekit.store.schema import facets, findings, traces
 
-_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_COLUMNS = {
+_OPERATORS: dict[str, Callable[..., ColumnElement[bool]]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_COLUMNS: dict[str, ColumnElement[str]] = {
     "status": traces.c.status,
     "project": traces.c.project,
     "session": traces.c.session_id,
@@ -33,14 +39,9 @@ def _positive(term: Filter) -> ColumnElement[bool]:
         return traces.c.start_us >= to_microseconds(value)
     if isinstance(value, Decimal):
         compare = _OPERATORS[term.operator]
-        condition: ColumnElement[bool]
         if name == "cost":
-            condition = compare(
-                tuple_(traces.c.cost_nano, traces.c.cost_atto), split_dollars(value)
-            )
-        else:
-            condition = compare(traces.c.end_us - traces.c.start_us, clamp(int(value * 10**6)))
-        return condition
+            return compare(tuple_(traces.c.cost_nano, traces.c.cost_atto), split_dollars(value))
+        return compare(traces.c.end_us - traces.c.start_us, clamp(int(value * 10**6)))
     value = label(value)
     if name in _COLUMNS:
         return _COLUMNS[name] == value

@@ -69,6 +69,7 @@ def write(connection: Connection, batch: Batch) -> int:
         if not taken:
             continue
         root = summary.root
+        previews: tuple[str, ...]
         if before and root.id == old_root and root.id not in taken:
             previews = (before.question, before.answer, before.tags)
         else:

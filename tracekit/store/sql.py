@@ -5,7 +5,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, Table
+from sqlalchemy import Connection, Table
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ def in_dialect(connection: Connection, statement: str) -> str:
     return statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s")
 
 
-def fetch(connection: Connection, statement: str, *values: Any) -> Sequence[Row[Any]]:
+def fetch(connection: Connection, statement: str, *values: Any) -> Sequence[Any]:
     return connection.exec_driver_sql(in_dialect(connection, statement), values).all()
 
 
