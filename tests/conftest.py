@@ -4,7 +4,7 @@ import os
 import pytest
 
 from tracekit import faults
-from tracekit.core import scope
+from tracekit.core import scope, settings
 from tracekit.store.location import set_default_location
 
 for name in list(os.environ):
@@ -40,6 +40,7 @@ def _undo_init():
     yield
     scope.process_scope = scope.EMPTY
     set_default_location(None)
+    settings.chosen.clear()
 
 
 @pytest.fixture

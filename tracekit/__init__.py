@@ -7,11 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tracekit.capture import langchain as _langchain
+from tracekit.capture import threads as _threads
 from tracekit.capture.decorators import agent, chain, llm, retriever, tool
 from tracekit.capture.manual import current_span, span
+from tracekit.core import settings as _settings
+from tracekit.core.budget import BudgetExceeded
 from tracekit.core.handler import AsyncHandler, Handler
 from tracekit.core.scope import use_handlers
-from tracekit.handlers import trace as _trace
+from tracekit.core.settings import configure
 from tracekit.handlers.console import ConsoleHandler
 from tracekit.handlers.stream import StreamHandler
 from tracekit.handlers.trace import TraceHandler, init, tracing
@@ -38,6 +41,7 @@ else:
 
 __all__ = [
     "AsyncHandler",
+    "BudgetExceeded",
     "ConsoleHandler",
     "Event",
     "Handler",
@@ -54,6 +58,7 @@ __all__ = [
     "UsageHandler",
     "agent",
     "chain",
+    "configure",
     "current_span",
     "flush",
     "get_openai_callback",
@@ -68,5 +73,6 @@ __all__ = [
 ]
 
 _langchain.install()
-if _trace.is_switched_on("TRACEKIT_TRACING"):
+_threads.install()
+if _settings.is_on("TRACEKIT_TRACING"):
     init()

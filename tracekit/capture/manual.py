@@ -11,7 +11,7 @@ from tracekit.faults import Guard
 from tracekit.model.blocks import message_from_dict
 from tracekit.model.messages import is_message, text_message
 from tracekit.model.snapshot import snapshot
-from tracekit.model.span import Kind, Usage
+from tracekit.model.span import MODEL_KINDS, Kind, Usage
 
 _recording = Guard("recording a span")
 
@@ -122,7 +122,11 @@ def open_run(
     describe: Callable[[Run], None],
     is_async: Callable[[], bool],
 ) -> Run | None:
-    """Start a span of plain Python, which `describe` fills in first. None after a fault."""
+    """Start a span of plain Python, which `describe` fills in first. None after a fault.
+
+    Raises BudgetExceeded for a model call that a budget refuses.
+    """
+    started = None
     with _recording:
         run = Run(
             snapshot(str(name)),
@@ -133,8 +137,10 @@ def open_run(
         )
         describe(run)
         run.start(is_async)
-        return run
-    return None
+        started = run
+    if started and kind in MODEL_KINDS:
+        started.admit()
+    return started
 
 
 def close_run(run: Run, error: BaseException | None) -> None:

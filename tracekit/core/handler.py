@@ -20,6 +20,7 @@ class BaseHandler(_Base):
     _is_async: ClassVar[bool] = False
     #: Asks LangChain's models to stream even under `invoke`.
     _wants_tokens: ClassVar[bool] = False
+    _has_budget = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -28,6 +29,9 @@ class BaseHandler(_Base):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # A copied model or config must still report to the handler that its owner holds.
         return self
+
+    def _admit_call(self, span: Span, wrappers: list[str]) -> None:
+        """A model call is about to be sent, inside these model spans. May raise BudgetExceeded."""
 
     def _on_call_billed(self, span: Span, replaces: Span | None) -> None:
         """A model call ended. Unlike `on_span_end`, skips calls that only wrap another."""

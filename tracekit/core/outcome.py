@@ -2,7 +2,7 @@
 
 import traceback
 
-from tracekit.model.snapshot import snapshot
+from tracekit.model.snapshot import clean_text
 from tracekit.model.span import SpanError, Status
 
 # By class name, so that no library has to be imported. The most derived class decides.
@@ -33,4 +33,4 @@ def describe(error: BaseException) -> SpanError:
         stack = "".join(traceback.format_exception(error, limit=-_MAX_FRAMES))
     except Exception:
         stack = None
-    return SpanError(name, snapshot(message), snapshot(stack))
+    return SpanError(name, clean_text(message), stack and clean_text(stack))

@@ -9,14 +9,16 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tracekit.core import agent_events
+from tracekit.core.budget import BudgetExceeded
 from tracekit.core.dispatch import Listener, attach, busy_handlers, dispatch
 from tracekit.core.handler import BaseHandler
 from tracekit.core.labels import Labels, label_span
 from tracekit.core.outcome import describe, status_of
 from tracekit.core.scope import current_scope
 from tracekit.cost.billing import bill_for
+from tracekit.faults import report_fault
 from tracekit.model.messages import text_message
-from tracekit.model.snapshot import snapshot
+from tracekit.model.snapshot import clean_text
 from tracekit.model.span import (
     MODEL_KINDS,
     Event,
@@ -72,6 +74,7 @@ class Run:
     on_cut_off: Callable[[], None] | None = None
     _billed_below: tuple[Listener, ...] = ()
     _cut_off = False
+    _admitted_by = 0
 
     def __init__(
         self,
@@ -120,6 +123,27 @@ class Run:
         """Add a handler that was passed to this step after `start`."""
         if self._attach(handler, inherit, is_async):
             dispatch(self.listeners[-1:], "on_span_start", self.span)
+
+    def admit(self) -> None:
+        """Ask the budgets before a model call is sent. If one refuses, end the span and raise."""
+        for handler, _ in self.listeners[self._admitted_by :]:
+            self._admitted_by += 1
+            if not handler._has_budget:
+                continue
+            wrappers = [run.span.id for run in self.ancestors() if run.span.kind == self.span.kind]
+            try:
+                handler._admit_call(self.span, wrappers)
+            except BudgetExceeded as refusal:
+                self.refuse(refusal)
+                raise
+            except Exception as error:
+                report_fault("checking a budget", error)
+
+    def refuse(self, refusal: BudgetExceeded) -> None:
+        """End a model call that was never sent."""
+        if self.span.call:
+            self.span.call.refused = True
+        self.fail(refusal)
 
     def is_heard_by(self, handler: BaseHandler) -> bool:
         for listener in self.listeners:  # noqa: SIM110 (a generator costs more than the search)
@@ -222,7 +246,7 @@ class Run:
 
     def _close(self, span: Span, output: Any, status: Status, error: SpanError | None) -> None:
         if output is None and self._tokens:
-            output = [text_message("assistant", snapshot("".join(self._tokens)))]
+            output = [text_message("assistant", clean_text("".join(self._tokens)))]
         span.output = output
         span.error = error
         span.end = self._tree.now()

@@ -14,3 +14,11 @@ def bill_for(span: Span) -> Bill:
 
             return price_call(span, span.usage)
     return Bill(span.usage, span.cost, span.price)
+
+
+def warm_up() -> None:
+    """Load the price table in the background."""
+    import threading
+    from importlib import import_module
+
+    threading.Thread(target=import_module, args=("genai_prices",), daemon=True).start()

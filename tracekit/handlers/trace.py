@@ -1,10 +1,9 @@
 """Records spans to the store: by handler, for a block, or for the whole process."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tracekit.core import scope
+from tracekit.core import scope, settings
 from tracekit.core.handler import BaseHandler, Handler
 from tracekit.core.labels import Labels, label_from_metadata
 from tracekit.core.scope import Block, Scope, checked_handlers
@@ -13,10 +12,6 @@ from tracekit.model.span import Span
 from tracekit.model.trace import Trace, build_trace
 from tracekit.store.location import Location, resolve_location, set_default_location
 from tracekit.store.writer import writer_for
-
-
-def is_switched_on(variable: str) -> bool:
-    return os.environ.get(variable, "").strip().lower() in ("true", "1", "yes", "on")
 
 
 class TraceHandler(Handler):
@@ -34,7 +29,7 @@ class TraceHandler(Handler):
     ) -> None:
         self._labels = Labels.of(project, session, user, tags, metadata)
         self._has_labels = self._labels != Labels()
-        self._location = None if is_switched_on("TRACEKIT_DISABLED") else resolve_location(store)
+        self._location = None if settings.is_on("TRACEKIT_DISABLED") else resolve_location(store)
 
     def on_span_start(self, span: Span) -> None:
         if self._has_labels:

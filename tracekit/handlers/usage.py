@@ -8,9 +8,11 @@ from typing import Any
 
 from tracekit.core.handler import Handler
 from tracekit.core.scope import Block, Scope
-from tracekit.model.display import format_tokens, format_total_cost, plural
+from tracekit.cost.billing import warm_up
+from tracekit.handlers.limits import Limits
+from tracekit.handlers.usage_table import html_table, text_table
 from tracekit.model.span import Span
-from tracekit.model.totals import Totals
+from tracekit.model.totals import Totals, is_unpriced
 
 UNKNOWN_MODEL = "unknown"
 #: Calls wait to be priced until a total is read, or until this many hold on to their prompts.
@@ -18,12 +20,30 @@ _MAX_UNSETTLED = 64
 
 
 class UsageHandler(Handler):
-    """Totals of the model calls that it has seen. They may be read at any time."""
+    """Totals of the model calls that it has seen. They may be read at any time.
 
-    def __init__(self) -> None:
+    Once a cap is reached, each further call raises `BudgetExceeded` before it is sent.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_cost: float | None = None,
+        max_tokens: int | None = None,
+        max_calls: int | None = None,
+    ) -> None:
+        self._limits = Limits(max_cost, max_tokens, max_calls)
+        self._has_budget = self._limits != Limits()
+        #: The calls admitted and not known to be free, and the ids of those still in flight.
+        self._admitted = 0
+        self._in_flight: set[str] = set()
         self._by_model: dict[str, Totals] = {}
         self._unsettled: deque[tuple[Span, int]] = deque()
-        self._lock = threading.Lock()
+        # Reentrant, since a dropped stream can end its call from the garbage collector.
+        self._lock = threading.RLock()
+        self._settling = False
+        if max_cost is not None:
+            warm_up()
 
     def __getstate__(self) -> dict[str, Any]:
         state = self.__dict__ | {"_by_model": self.by_model, "_unsettled": deque()}
@@ -31,13 +51,32 @@ class UsageHandler(Handler):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _lock=threading.Lock())
+        self.__dict__.update(state, _lock=threading.RLock(), _settling=False)
+
+    def _admit_call(self, span: Span, wrappers: list[str]) -> None:
+        if self._limits.cost is not None or self._limits.tokens is not None:
+            self._limits.check_spending(self._settle())
+        with self._lock:
+            # The first call inside a wrapper is the one that the wrapper was admitted for.
+            if inherited := self._in_flight.intersection(wrappers):
+                self._in_flight.remove(inherited.pop())
+            else:
+                self._limits.check_calls(self._admitted)
+                self._admitted += 1
+            self._in_flight.add(span.id)
 
     def _on_call_billed(self, span: Span, replaces: Span | None) -> None:
+        if span.id in self._in_flight:
+            with self._lock:
+                self._in_flight.discard(span.id)
+                self._admitted -= bool(span.call and (span.call.cache_hit or span.call.refused))
         if replaces is not None:
             self._unsettled.append((replaces, -1))
         self._unsettled.append((span, 1))
-        if len(self._unsettled) >= _MAX_UNSETTLED and not self._lock.locked():
+        if self._limits.cost is not None:
+            self._settle()  # so that an unpriced model is warned of even if no call follows
+        elif len(self._unsettled) >= _MAX_UNSETTLED and not self._settling:
+            self._settling = True
             thread = threading.Thread(target=self._settle, name="tracekit-usage", daemon=True)
             contextvars.Context().run(thread.start)
 
@@ -45,8 +84,11 @@ class UsageHandler(Handler):
         with self._lock:
             while self._unsettled:
                 span, times = self._unsettled.popleft()
-                totals = self._by_model.setdefault(span.model or UNKNOWN_MODEL, Totals())
-                totals.add_call(span, times)
+                model = span.model or UNKNOWN_MODEL
+                self._by_model.setdefault(model, Totals()).add_call(span, times)
+                if is_unpriced(span):
+                    self._limits.warn_of_unpriced(model)
+            self._settling = False
             return {name: replace(t) for name, t in self._by_model.items() if t.calls}
 
     @property
@@ -95,9 +137,10 @@ class UsageHandler(Handler):
         return self._total.estimated_calls
 
     def __repr__(self) -> str:
-        total = self._total
-        tokens = format_tokens(total.total_tokens, bool(total.estimated_calls))
-        return f"{plural(total.calls, 'call')}, {tokens} tokens, {format_total_cost(total)}"
+        return text_table(self.by_model)
+
+    def _repr_html_(self) -> str:
+        return html_table(self.by_model)
 
 
 class _OpenAICallback(UsageHandler):
@@ -115,13 +158,15 @@ class _OpenAICallback(UsageHandler):
         ) + "".join(f"\n{label} Requests: {count}" for label, count in doubts.items() if count)
 
 
-def track_usage() -> Block[UsageHandler]:
-    """Count the model calls that start inside the block."""
-    usage = UsageHandler()
+def track_usage(
+    *, max_cost: float | None = None, max_tokens: int | None = None, max_calls: int | None = None
+) -> Block[UsageHandler]:
+    """Count the model calls that start inside the block, and optionally cap them."""
+    usage = UsageHandler(max_cost=max_cost, max_tokens=max_tokens, max_calls=max_calls)
     return Block(Scope((usage,)), usage)
 
 
-def get_openai_callback() -> Block[UsageHandler]:
+def get_openai_callback(**limits: Any) -> Block[UsageHandler]:
     """`track_usage()`, printing as LangChain's function of this name does."""
-    usage = _OpenAICallback()
+    usage = _OpenAICallback(**limits)
     return Block(Scope((usage,)), usage)

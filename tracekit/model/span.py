@@ -65,6 +65,8 @@ class ModelCall:
     incomplete: bool = False
     #: A local cache answered, so nothing was sent or billed.
     cache_hit: bool = False
+    #: A budget stopped the call before it was sent.
+    refused: bool = False
     #: Another model span lies inside this one, and totals count that one instead.
     wrapper: bool = False
 

@@ -31,7 +31,7 @@ class Totals:
 
     def add_call(self, span: Span, times: int = 1) -> None:
         """Count a finished model call; `times=-1` takes it back."""
-        if span.call and span.call.cache_hit:
+        if span.call and (span.call.cache_hit or span.call.refused):
             return
         self.calls += times
         self.successful_calls += times * (span.status == "ok")

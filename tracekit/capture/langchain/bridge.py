@@ -4,6 +4,7 @@ This module loads in the middle of LangChain's own import, so it needs nothing b
 """
 
 import functools
+import logging
 import sys
 from collections.abc import Callable
 from inspect import CO_COROUTINE
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.callbacks.base import BaseCallbackHandler
 
 from tracekit.core import context, scope
+from tracekit.core.budget import BudgetExceeded
 from tracekit.core.handler import BaseHandler
 from tracekit.faults import report_fault
 
@@ -31,6 +33,8 @@ def _hook(name: str) -> "Callable[..., Run | None]":
     def hook(self: "Bridge", /, *args: Any, **kwargs: Any) -> "Run | None":
         try:
             return getattr(_relay(), name)(self, *args, **kwargs)  # type: ignore[no-any-return]
+        except BudgetExceeded:
+            raise
         except Exception as error:
             report_fault(f"reading LangChain's {name}", error)
             return None
@@ -69,6 +73,8 @@ class _EndHook:
 class Bridge(BaseCallbackHandler):
     # Otherwise async runs hand each hook to a thread, which is slow and loses the context.
     run_inline = True
+    # The hooks let nothing through but a budget's refusal.
+    raise_error = True
 
     on_chain_start = _hook("on_chain_start")
     on_chat_model_start = _hook("on_chat_model_start")
@@ -118,6 +124,10 @@ def _passing_tap(name: str) -> Callable[..., Any]:
 def adopt_handlers() -> None:
     """Make every handler a LangChain callback handler, those that exist already included."""
     BaseHandler.__bases__ = (Bridge,)
+    # LangChain would log each refusal as a broken callback before raising it.
+    logging.getLogger("langchain_core.callbacks.manager").addFilter(
+        lambda record: not isinstance(sys.exception(), BudgetExceeded)
+    )
     classes: list[type] = [BaseHandler]
     for cls in classes:
         _request_streaming(cls)

@@ -5,7 +5,7 @@ on to children. Where the stack looks different, every answer falls back to the 
 """
 
 import sys
-from inspect import CO_COROUTINE
+from inspect import CO_COROUTINE, iscoroutine
 from types import FrameType
 from typing import Any
 
@@ -36,6 +36,18 @@ class CallSite:
         """False for a handler that was given to a constructor."""
         manager = self._manager.f_locals.get("self") if self._manager else None
         return any(h is handler for h in getattr(manager, "inheritable_handlers", [handler]))
+
+    def handlers(self) -> list[Any]:
+        manager = self._manager.f_locals.get("self") if self._manager else None
+        return list(getattr(manager, "handlers", ()))
+
+    def discard_pending_hooks(self) -> None:
+        """An async start makes every handler's coroutine first; those left over would warn."""
+        names = self._manager.f_locals if self._manager else {}
+        for name in ("inline_tasks", "non_inline_tasks"):
+            for hook in names.get(name, ()):
+                if iscoroutine(hook) and not hook.cr_running:
+                    hook.close()
 
     @property
     def module(self) -> str:

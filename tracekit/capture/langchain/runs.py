@@ -9,6 +9,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from tracekit.capture.langchain.callsite import CallSite
 from tracekit.core import context
+from tracekit.core.budget import BudgetExceeded
 from tracekit.core.handler import BaseHandler
 from tracekit.core.run import Run
 from tracekit.model.snapshot import snapshot
@@ -86,7 +87,22 @@ def begin(run: LangChainRun, bridge: object, run_id: UUID, site: CallSite) -> No
     _open[key] = run
     run.on_cut_off = functools.partial(_set_aside, key)
     run.start(site.is_async)
-    _join(run, bridge, site)
+    if run.span.call is None:
+        _join(run, bridge, site)
+        return
+    # All join at once, since a budget's refusal keeps LangChain from calling the later ones.
+    for handler in (bridge, *site.handlers()):
+        _join(run, handler, site)
+    try:
+        run.admit()
+    except BudgetExceeded as refusal:
+        # No end hook follows, for this run or for the earlier prompts of its batch.
+        site.discard_pending_hooks()
+        for other_key, other in list(_open.items()):
+            if other is run or (run.batch and other.batch and other.batch[1] is run.batch[1]):
+                del _open[other_key]
+                other.refuse(refusal)
+        raise
 
 
 def first_of_batch(parameters: object) -> LangChainRun | None:

@@ -1,0 +1,91 @@
+"""Carries the scope and the enclosing span into threads, which Python starts with neither.
+
+Only tracekit's own context variables travel, so the application's behave as before.
+"""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from tracekit.capture.imports import when_imported
+from tracekit.core import context, settings
+from tracekit.core.dispatch import busy_handlers
+from tracekit.core.scope import EMPTY, block_scope
+
+#: The threads of these modules serve whoever comes next, so each task is bound instead.
+_POOL_MODULES = ("concurrent.futures.", "multiprocessing.")
+
+
+def _bound(work: Callable[..., Any]) -> Callable[..., Any]:
+    """`work`, made to run under the blocks and the span that are current now."""
+    scope, run, busy = block_scope.get(), context.enclosing_run(), busy_handlers.get()
+    if (scope is EMPTY and run is None) or not settings.is_on("TRACEKIT_PROPAGATE_THREADS", True):
+        return work
+
+    def bound(*args: Any, **kwargs: Any) -> Any:
+        tokens = block_scope.set(scope), context.entered_run.set(run), busy_handlers.set(busy)
+        try:
+            return work(*args, **kwargs)
+        finally:
+            for token in tokens:
+                token.var.reset(token)  # type: ignore[arg-type]
+
+    return bound
+
+
+def _serves_a_pool(thread: threading.Thread) -> bool:
+    module = getattr(getattr(thread, "_target", None) or type(thread), "__module__", None)
+    return isinstance(module, str) and module.startswith(_POOL_MODULES)
+
+
+def install() -> None:
+    """The patches pass straight through wherever no block or span is open."""
+    _patch_threads()
+    when_imported(
+        "concurrent.futures.thread", lambda module: _patch_pool(module.ThreadPoolExecutor, "submit")
+    )
+    when_imported(
+        "multiprocessing.pool",
+        lambda module: _patch_pool(
+            module.ThreadPool, "apply_async", "_map_async", "imap", "imap_unordered"
+        ),
+    )
+
+
+def _patch_threads() -> None:
+    start = threading.Thread.start
+
+    @functools.wraps(start)
+    def start_bound(thread: threading.Thread) -> None:
+        run = thread.run
+        if thread.ident is None and not _serves_a_pool(thread) and (work := _bound(run)) is not run:
+            own = vars(thread).get("run")
+
+            def run_once() -> None:
+                del thread.run  # or the thread object would keep the span alive
+                if own is not None:
+                    thread.run = own  # type: ignore[method-assign]
+                work()
+
+            thread.run = run_once  # type: ignore[method-assign]
+        start(thread)
+
+    threading.Thread.start = start_bound  # type: ignore[method-assign, assignment]
+
+
+def _patch_pool(pool: type, *methods: str) -> None:
+    """Bind the function that each of these methods takes first."""
+
+    def binding(method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def submit(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            # An interpreter pool is a thread pool that pickles its work.
+            if args and type(self).__name__ != "InterpreterPoolExecutor":
+                args = (_bound(args[0]), *args[1:])
+            return method(self, *args, **kwargs)
+
+        return submit
+
+    for name in methods:
+        setattr(pool, name, binding(getattr(pool, name)))
