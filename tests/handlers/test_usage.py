@@ -84,3 +84,20 @@ def test_a_model_span_around_another_is_counted_once(provider):
     (trace,) = tracekit.Store().traces()
     assert (usage.successful_requests, usage.total_cost, usage.unpriced_calls) == (1, 0.00015, 0)
     assert (trace.cost, trace.unpriced_calls) == (0.00015, 0)
+
+
+def test_the_table_names_what_is_unpriced_or_estimated_and_escapes_it(provider):
+    provider.script(Reply(input_tokens=1000, output_tokens=500), Reply(report_usage=False), "ok")
+    with tracekit.track_usage() as usage:
+        for model in ("gpt-4o", "gpt-4o-mini", "<b>\x1b"):
+            provider.chat_model(model).invoke("hi")
+
+    lines = str(usage).splitlines()
+    assert lines[1].split() == ["gpt-4o", "1", "1,000", "0", "500", "0", "$0.0075"]
+    assert lines[4].endswith("≈$0.0075 + 1 unpriced call")
+    assert lines[5:] == [
+        "gpt-4o-mini: the tokens of 1 call are estimated.",
+        "<b>\\x1b: no price is known for 1 call.",
+    ]
+    assert "<td>&lt;b&gt;\\x1b</td>" in usage._repr_html_()
+    assert "<b>" not in usage._repr_html_()

@@ -11,7 +11,9 @@ from tracekit.model.trace import build_trace
 numbers = st.integers(1, 7)
 labels = st.sampled_from([None, None, "a", "b"])
 usages = st.none() | st.builds(Usage, numbers, numbers, estimated=st.booleans())
-calls = st.none() | st.builds(ModelCall, cache_hit=st.booleans(), wrapper=st.booleans())
+calls = st.none() | st.builds(
+    ModelCall, cache_hit=st.booleans(), refused=st.booleans(), wrapper=st.booleans()
+)
 facts = {
     "end": st.none() | numbers,
     "usage": usages,
@@ -44,6 +46,10 @@ def batches(draw):
     return drawn
 
 
+def progress(each):
+    return (each.end, each.cost is not None) if each.end else ()
+
+
 @settings(
     max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -56,7 +62,7 @@ def test_the_summary_is_that_of_the_spans_after_every_batch(store, drawn):
         store.add(batch)
         for new in batch:
             old = kept.get(new.id)
-            if old is None or (new.end and (old.end is None or new.end > old.end)):
+            if old is None or progress(new) > progress(old):
                 kept[new.id] = new
         assert store.trace(id) == build_trace(kept.values())
 

@@ -10,9 +10,9 @@ from tracekit.core.handler import Handler
 from tracekit.core.scope import Block, Scope
 from tracekit.cost.billing import warm_up
 from tracekit.handlers.limits import Limits
-from tracekit.handlers.usage_table import html_table, text_table
 from tracekit.model.span import Span
-from tracekit.model.totals import Totals, is_unpriced
+from tracekit.model.totals import Totals, is_unpriced, is_unsent
+from tracekit.model.totals_table import dearest_first, html_table, text_table
 
 UNKNOWN_MODEL = "unknown"
 #: Calls wait to be priced until a total is read, or until this many hold on to their prompts.
@@ -69,7 +69,7 @@ class UsageHandler(Handler):
         if span.id in self._in_flight:
             with self._lock:
                 self._in_flight.discard(span.id)
-                self._admitted -= bool(span.call and (span.call.cache_hit or span.call.refused))
+                self._admitted -= is_unsent(span)
         if replaces is not None:
             self._unsettled.append((replaces, -1))
         self._unsettled.append((span, 1))
@@ -137,10 +137,10 @@ class UsageHandler(Handler):
         return self._total.estimated_calls
 
     def __repr__(self) -> str:
-        return text_table(self.by_model)
+        return text_table("Model", dearest_first(self.by_model), self._total)
 
     def _repr_html_(self) -> str:
-        return html_table(self.by_model)
+        return html_table("Model", dearest_first(self.by_model), self._total)
 
 
 class _OpenAICallback(UsageHandler):

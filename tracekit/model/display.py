@@ -18,6 +18,8 @@ class Priced(Protocol):
     def unpriced_calls(self) -> int: ...
     @property
     def estimated_calls(self) -> int: ...
+    @property
+    def uncertain_calls(self) -> int: ...
 
 
 def escape_controls(text: str) -> str:
@@ -41,7 +43,8 @@ def format_dollars(amount: float) -> str:
 
 def format_total_cost(total: Priced) -> str:
     """Such as `$0.0812`, `≈$0.0812` or `$0.0812 + 2 unpriced calls`."""
-    priced = ("≈" if total.estimated_calls else "") + format_dollars(total.cost)
+    doubtful = total.cost and (total.estimated_calls or total.uncertain_calls)
+    priced = ("≈" if doubtful else "") + format_dollars(total.cost)
     if not total.unpriced_calls:
         return priced
     unpriced = plural(total.unpriced_calls, "unpriced call")

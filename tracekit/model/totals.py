@@ -20,6 +20,7 @@ class Totals:
     exact_cost: Decimal = Decimal(0)
     unpriced_calls: int = 0
     estimated_calls: int = 0
+    uncertain_calls: int = 0
 
     @property
     def total_tokens(self) -> int:
@@ -29,13 +30,19 @@ class Totals:
     def cost(self) -> float:
         return float(self.exact_cost)
 
+    @property
+    def is_cost_unknown(self) -> bool:
+        """Whether nothing at all is priced, so that a bare 0 would mislead."""
+        return bool(self.unpriced_calls) and not self.exact_cost
+
     def add_call(self, span: Span, times: int = 1) -> None:
         """Count a finished model call; `times=-1` takes it back."""
-        if span.call and (span.call.cache_hit or span.call.refused):
+        if is_unsent(span):
             return
         self.calls += times
         self.successful_calls += times * (span.status == "ok")
         self.unpriced_calls += times * is_unpriced(span)
+        self.uncertain_calls += times * bool(span.price and span.price.uncertain)
         if span.cost is not None:
             # A float's shortest repr is the decimal that it was made from.
             self.exact_cost += times * Decimal(repr(span.cost))
@@ -49,6 +56,11 @@ class Totals:
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+def is_unsent(span: Span) -> bool:
+    """Whether a local cache answered the call, or a budget refused it."""
+    return span.call is not None and (span.call.cache_hit or span.call.refused)
 
 
 def is_unpriced(span: Span) -> bool:

@@ -68,6 +68,8 @@ class Trace(_DeferredSpans):
     cost: float = 0.0
     unpriced_calls: int = 0
     estimated_calls: int = 0
+    #: Calls priced by an entry that may be the wrong one.
+    uncertain_calls: int = 0
     findings: list[Finding] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     #: In order of start.
@@ -138,5 +140,6 @@ def build_trace(unordered: Iterable[Span]) -> Trace:
         cost=totals.cost,
         unpriced_calls=totals.unpriced_calls,
         estimated_calls=totals.estimated_calls,
+        uncertain_calls=totals.uncertain_calls,
         spans=spans,
     )

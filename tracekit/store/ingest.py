@@ -129,6 +129,7 @@ def _trace_row(trace_id: str, summary: Summary, previews: tuple[str, ...]) -> tu
         *map(clamp, (tally.input_tokens, tally.output_tokens, *divmod(tally.cost, 10**9))),
         tally.unpriced_calls,
         tally.estimated_calls,
+        tally.uncertain_calls,
         *previews,
         msgspec.json.encode(tally).decode(),
     )

@@ -62,6 +62,10 @@ def each_trace(store: "Store", query: str = "") -> Iterator[Trace]:
             return
 
 
+def matching_keys(connection: Connection, query: Query) -> Iterator[int]:
+    return _matches(connection, query, None, _LARGEST_STEP)
+
+
 def _position(cursor: str) -> Position:
     if match := _CURSOR.fullmatch(cursor):
         return int(match[1]), match[2]

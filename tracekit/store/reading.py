@@ -26,7 +26,7 @@ def read_trace(store: "Store", id_or_prefix: str, *, payloads: bool = True) -> T
     with store._reading() as connection:
         row = find_trace(connection, id_or_prefix)
         [trace] = traces_of(connection, [row])
-        trace.spans = _spans(connection, row, payloads)
+        trace.spans = spans_of(connection, row, payloads)
         return trace
 
 
@@ -78,7 +78,7 @@ def _spans_by_id(store: "Store", trace_id: str) -> list[Span]:
     return read_trace(store, trace_id).spans
 
 
-def _spans(connection: Connection, trace: Any, payloads: bool) -> list[Span]:
+def spans_of(connection: Connection, trace: Any, payloads: bool) -> list[Span]:
     statement = f"{SELECT_ROWS} WHERE trace_pk = ?"
     rows = [SpanRow(*values) for values in fetch(connection, statement, trace.pk)]
     rows.sort(key=lambda row: (row.start_us, row.id))
@@ -114,4 +114,5 @@ def _trace_of(row: Any) -> Trace:
         cost=float(join_dollars(row.cost_nano, row.cost_atto)),
         unpriced_calls=row.unpriced_calls,
         estimated_calls=row.estimated_calls,
+        uncertain_calls=row.uncertain_calls,
     )

@@ -55,7 +55,8 @@ traces = Table(
     *_optional(BigInteger, "end_us"),
     *_required(BigInteger, "span_count", "input_tokens", "output_tokens"),
     # Dollars are cost_nano / 10**9 + cost_atto / 10**18. Each part sums without overflow.
-    *_required(BigInteger, "cost_nano", "cost_atto", "unpriced_calls", "estimated_calls"),
+    *_required(BigInteger, "cost_nano", "cost_atto"),
+    *_required(BigInteger, "unpriced_calls", "estimated_calls", "uncertain_calls"),
     *_required(Text, "question", "answer", "tags"),
     # JSON: what `summary.Tally` needs to take in more spans.
     *_required(Text, "tally"),
@@ -80,7 +81,8 @@ spans = Table(
     *_optional(BigInteger, "input_tokens", "output_tokens"),
     *_optional(BigInteger, "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"),
     *_optional(BigInteger, "cost_nano", "cost_atto"),
-    *_required(Boolean, "estimated", "cache_hit", "wrapper"),
+    # `unsent`: a local cache answered, or a budget refused.
+    *_required(Boolean, "estimated", "uncertain", "unsent", "wrapper"),
     # A bit for each kind of model call that reported usage beneath this span.
     *_required(SmallInteger, "usage_below"),
     # A finished model call that wraps no other: the rows to sum.

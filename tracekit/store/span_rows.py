@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from tracekit.model.span import Event, Kind, ModelCall, Price, Span, SpanError, Status, Usage
+from tracekit.model.totals import is_unsent
 from tracekit.store.columns import clamp, label, split_dollars, to_microseconds, to_time
 from tracekit.store.packing import Packer, Text
 
@@ -35,7 +36,8 @@ class SpanRow:
     cost_nano: int | None = None
     cost_atto: int | None = None
     estimated: bool = False
-    cache_hit: bool = False
+    uncertain: bool = False
+    unsent: bool = False
     wrapper: bool = False
     usage_below: int = 0
     counted: bool = False
@@ -43,13 +45,14 @@ class SpanRow:
     payload: bytes = b""
 
     def supersedes(self, other: "SpanRow") -> bool:
-        """An end replaces a start, and a later end an earlier one."""
+        """An end replaces a start, a later end an earlier one, and a price the lack of one."""
         return self._progress() > other._progress()
 
-    def _progress(self) -> tuple[bool, float]:
+    def _progress(self) -> tuple[float, ...]:
         if self.status == "running":
-            return False, 0
-        return True, -math.inf if self.end_us is None else self.end_us
+            return ()
+        end = -math.inf if self.end_us is None else self.end_us
+        return end, self.cost_nano is not None, not self.uncertain
 
 
 _COLUMNS = [field.name for field in fields(SpanRow)]
@@ -71,7 +74,8 @@ def row_of(span: Span) -> SpanRow:
         span.session and label(span.session),
         span.user and label(span.user),
         span.model and label(span.model),
-        cache_hit=bool(span.call and span.call.cache_hit),
+        uncertain=bool(span.price and span.price.uncertain),
+        unsent=is_unsent(span),
         wrapper=bool(span.call and span.call.wrapper),
     )
     if usage := span.usage:

@@ -25,6 +25,7 @@ class Tally(msgspec.Struct, omit_defaults=True):
     cost: int = 0
     unpriced_calls: int = 0
     estimated_calls: int = 0
+    uncertain_calls: int = 0
     #: The number of counted calls of each model.
     models: dict[str, int] = {}
     #: Has a parent, that parent is stored, start, id. No span ranks lower.
@@ -157,11 +158,12 @@ class Summary:
             tally.models[row.model] = tally.models.get(row.model, 0) + times
             if not tally.models[row.model]:
                 del tally.models[row.model]
-        if row.cache_hit:
+        if row.unsent:
             return
         tally.input_tokens += times * (row.input_tokens or 0)
         tally.output_tokens += times * (row.output_tokens or 0)
         tally.estimated_calls += times * row.estimated
+        tally.uncertain_calls += times * row.uncertain
         if row.cost_nano is not None:
             tally.cost += times * (row.cost_nano * 10**9 + (row.cost_atto or 0))
         elif row.input_tokens is not None or (row.status == "ok" and not row.wrapper):

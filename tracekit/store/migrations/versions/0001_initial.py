@@ -34,7 +34,8 @@ def upgrade() -> None:
         _serial(),
         *_columns(sa.Text, "id name project status session_id? user_id?"),
         *_columns(sa.BigInteger, "start_us end_us? span_count input_tokens output_tokens"),
-        *_columns(sa.BigInteger, "cost_nano cost_atto unpriced_calls estimated_calls"),
+        *_columns(sa.BigInteger, "cost_nano cost_atto"),
+        *_columns(sa.BigInteger, "unpriced_calls estimated_calls uncertain_calls"),
         *_columns(sa.Text, "question answer tags tally"),
     )
     _index("traces_by_id", "traces", "id", unique=True)
@@ -54,7 +55,7 @@ def upgrade() -> None:
         *_columns(sa.BigInteger, "input_tokens? output_tokens?"),
         *_columns(sa.BigInteger, "cache_read_tokens? cache_write_tokens? reasoning_tokens?"),
         *_columns(sa.BigInteger, "cost_nano? cost_atto?"),
-        *_columns(sa.Boolean, "estimated cache_hit wrapper"),
+        *_columns(sa.Boolean, "estimated uncertain unsent wrapper"),
         *_columns(sa.SmallInteger, "usage_below"),
         *_columns(sa.Boolean, "counted"),
         *_columns(sa.LargeBinary, "details payload"),

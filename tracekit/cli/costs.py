@@ -1,0 +1,89 @@
+"""`tracekit costs`"""
+
+import csv
+import io
+import json
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from tracekit.cli.options import TAKES_QUERY, open_existing_store, query_argument, store_option
+from tracekit.cli.terminal import write_json
+from tracekit.model.display import escape_controls, plural
+from tracekit.model.totals import Totals
+from tracekit.model.totals_table import text_table
+from tracekit.store.repricing import reprice
+from tracekit.store.spending import GROUPINGS, spending
+
+
+@click.command("costs", context_settings=TAKES_QUERY)
+@query_argument
+@click.option("--by", default="model", metavar="GROUP", help=f"One of {', '.join(GROUPINGS)}.")
+@click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
+@click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
+@click.option("--csv", "as_csv", is_flag=True, help="Short for --format csv.")
+@click.option("--reprice", "repricing", is_flag=True, help="First price the calls that had none.")
+@store_option
+def command(
+    query: str,
+    by: str,
+    form: str,
+    as_json: bool,
+    as_csv: bool,
+    repricing: bool,
+    location: str | None,
+) -> None:
+    """Sum tokens and dollars, by model unless told otherwise.
+
+    \b
+    Examples:
+      tracekit costs since:7d
+      tracekit costs project:support --by user --csv > bill.csv
+      tracekit costs --by meta.feature --json
+      TRACEKIT_PRICES=prices.toml tracekit costs --reprice
+    """
+    if as_json and as_csv:
+        raise click.UsageError("Choose one of --json and --csv.")
+    with open_existing_store(location) as store:
+        if repricing:
+            click.echo(f"Repriced {plural(reprice(store, query), 'call')}.", err=True)
+        groups, total = spending(store, by, query)
+    if as_json or form == "json":
+        rows = [{"key": key, **_figures(totals)} for key, totals in groups.items()]
+        report = {"by": by, "groups": rows, "total": _figures(total)}
+        write_json([json.dumps(report, ensure_ascii=False).encode()])
+    elif as_csv or form == "csv":
+        _write_csv(by, groups)
+    else:
+        heading = "Day (UTC)" if by == "day" else by if "." in by else by.capitalize()
+        click.echo(text_table(escape_controls(heading), groups, total))
+        if by == "tag" and sum(totals.calls for totals in groups.values()) > total.calls:
+            click.echo("A trace counts under each of its tags, and once in the total.")
+
+
+def _figures(totals: Totals) -> dict[str, Any]:
+    figures = asdict(totals)
+    del figures["exact_cost"]
+    return figures | {"cost": None if totals.is_cost_unknown else totals.cost}
+
+
+def _write_csv(by: str, groups: dict[str | None, Totals]) -> None:
+    """Without a total row, so that a column sums to the total."""
+    text = io.StringIO()
+    # Quoted, or a spreadsheet that expects semicolons would split a name into cells.
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow([_as_text(by), *_figures(Totals())])
+    for key, totals in groups.items():
+        cost = None if totals.is_cost_unknown else f"{totals.exact_cost.normalize():f}"
+        writer.writerow([_as_text(key or ""), *(_figures(totals) | {"cost": cost}).values()])
+    sys.stdout.buffer.write(text.getvalue().encode())
+
+
+def _as_text(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
+    text = escape_controls(cell)
+    return (
+        f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text[:1] == "\t" else text
+    )

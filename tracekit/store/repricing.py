@@ -1,0 +1,40 @@
+"""Prices the stored calls whose price was unknown or uncertain when they were made."""
+
+from dataclasses import replace
+
+from sqlalchemy import or_, select
+
+from tracekit.cost.billing import bill_for
+from tracekit.store.reading import read_span
+from tracekit.store.schema import spans, traces
+from tracekit.store.spending import trace_conditions
+from tracekit.store.sql import chunks
+from tracekit.store.store import Store
+
+
+def reprice(store: Store, query: str = "") -> int:
+    """Returns how many calls now have a better price. A certain price is never changed."""
+    doubtful = (
+        select(traces.c.id, spans.c.id)
+        .select_from(traces.join(spans, spans.c.trace_pk == traces.c.pk))
+        .where(or_(traces.c.unpriced_calls > 0, traces.c.uncertain_calls > 0))
+        .where(spans.c.counted, spans.c.input_tokens.is_not(None))
+        .where(or_(spans.c.cost_nano.is_(None), spans.c.uncertain))
+    )
+    with store._reading() as connection:
+        keys = [
+            key
+            for chosen in trace_conditions(connection, query)
+            for key in connection.execute(doubtful.where(*chosen))
+        ]
+    count = 0
+    for chunk in chunks(keys):
+        priced = []
+        for trace_id, span_id in chunk:
+            span = read_span(store, trace_id, span_id)
+            _, cost, price = bill_for(replace(span, cost=None, price=None))
+            if price and (span.cost is None or not price.uncertain):
+                priced.append(replace(span, cost=cost, price=price))
+        store.add(priced)
+        count += len(priced)
+    return count
