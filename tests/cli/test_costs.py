@@ -12,6 +12,7 @@ from tracekit.demo.provider import Reply
 
 
 def costs(*arguments, code=0):
+    assert tracekit.flush(30)
     result = CliRunner().invoke(main, ["costs", *arguments])
     assert result.exit_code == code, result.output
     return result

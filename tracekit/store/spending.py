@@ -101,11 +101,11 @@ def _sums(key: ColumnElement[Any] | None, chosen: list[ColumnElement[bool]]) -> 
 
 
 def _add(groups: Groups, connection: Connection, sums: Select[Any]) -> None:
-    for key, *numbers in connection.execute(sums):
-        *counts, nano, atto, unpriced, estimated, uncertain = map(int, numbers)
+    for row in connection.execute(sums):
+        *counts, nano, atto, unpriced, estimated, uncertain = map(int, tuple(row)[1:])
+        fields: list[Any] = [*counts, join_dollars(nano, atto), unpriced, estimated, uncertain]
         if counts[0]:
-            rest: list[Any] = [join_dollars(nano, atto), unpriced, estimated, uncertain]
-            groups[key] += Totals(*counts, *rest)
+            groups[row[0]] += Totals(*fields)
 
 
 def _add_by_metadata(
