@@ -34,6 +34,11 @@ class Reply:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    #: The part of the cache writes that is kept for an hour, not five minutes.
+    cache_write_1h_tokens: int = 0
+    input_audio_tokens: int = 0
+    output_audio_tokens: int = 0
+    service_tier: str | None = None
     report_usage: bool = True
     model: str | None = None
     finish_reason: str | None = None
@@ -82,6 +87,10 @@ class Charge:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    input_audio_tokens: int = 0
+    output_audio_tokens: int = 0
+    service_tier: str | None = None
 
     @property
     def total_tokens(self) -> int:
@@ -107,14 +116,31 @@ def charge_for(
     request: Request, reply: Reply, model: str, prompt: object, choices: int = 1
 ) -> Charge:
     said = reply.text + "".join(name + arguments for name, arguments in reply.encoded_tool_calls())
-    input_tokens = max(count_tokens(prompt), reply.cache_read_tokens + reply.cache_write_tokens)
-    output_tokens = count_tokens(said) * choices + reply.reasoning_tokens
+    written = max(reply.cache_write_tokens, reply.cache_write_1h_tokens)
+    subsets = reply.cache_read_tokens + written + reply.input_audio_tokens
+    input_tokens = max(count_tokens(prompt), subsets)
+    output_tokens = (
+        count_tokens(said) * choices + reply.reasoning_tokens + reply.output_audio_tokens
+    )
     return Charge(
         request,
         model,
         input_tokens if reply.input_tokens is None else reply.input_tokens,
         output_tokens if reply.output_tokens is None else reply.output_tokens,
         reply.cache_read_tokens,
-        reply.cache_write_tokens,
+        written,
         reply.reasoning_tokens,
+        reply.cache_write_1h_tokens,
+        reply.input_audio_tokens,
+        reply.output_audio_tokens,
+        reply.service_tier,
     )
+
+
+def named_events(events: list[Json], reply: Reply, failure: Json) -> list[str]:
+    """Frame each event under the name of its type, failing where the reply says to."""
+    if reply.fail_after_chunks is not None:
+        pieces = [index for index, event in enumerate(events) if "delta" in event]
+        end = next(iter(pieces[reply.fail_after_chunks :]), -1)
+        events = [*events[:end], failure]
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]

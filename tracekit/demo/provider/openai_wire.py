@@ -22,12 +22,17 @@ def usage_of(charge: Charge) -> Json:
     cache = {"cached_tokens": charge.cache_read_tokens}
     if charge.cache_write_tokens:
         cache["cache_write_tokens"] = charge.cache_write_tokens
+    if charge.input_audio_tokens:
+        cache["audio_tokens"] = charge.input_audio_tokens
+    outputs = {"reasoning_tokens": charge.reasoning_tokens}
+    if charge.output_audio_tokens:
+        outputs["audio_tokens"] = charge.output_audio_tokens
     return {
         "prompt_tokens": charge.input_tokens,
         "completion_tokens": charge.output_tokens,
         "total_tokens": charge.total_tokens,
         "prompt_tokens_details": cache,
-        "completion_tokens_details": {"reasoning_tokens": charge.reasoning_tokens},
+        "completion_tokens_details": outputs,
     }
 
 
@@ -38,14 +43,19 @@ def error(status: int, message: str = "") -> Response:
     return Response(status, {"error": details})
 
 
+def _tier(charge: Charge) -> Json:
+    return {"service_tier": charge.service_tier} if charge.service_tier else {}
+
+
 def whole(head: Json, choices: list[Json], reply: Reply, charge: Charge) -> Response:
     usage = {"usage": usage_of(charge)} if reply.report_usage else {}
     numbered = [{"index": index, **choice} for index, choice in enumerate(choices)]
-    return Response(body={**head, "choices": numbered, **usage}, charge=charge)
+    return Response(body={**head, **_tier(charge), "choices": numbered, **usage}, charge=charge)
 
 
 def streamed(head: Json, steps: list[Json], choices: int, reply: Reply, charge: Charge) -> Response:
     """Send every step for every choice, then the usage if it was asked for, or else fail."""
+    head = head | _tier(charge)
     chunks = [
         {**head, "choices": [{"index": index, "finish_reason": None, **step}]}
         for step in steps

@@ -7,18 +7,30 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from tracekit.demo.provider import openai_chat, openai_completions, openai_embeddings, openai_wire
+from tracekit.demo.provider import (
+    anthropic_messages,
+    openai_chat,
+    openai_completions,
+    openai_embeddings,
+    openai_responses,
+    openai_wire,
+)
 from tracekit.demo.provider.exchange import Charge, Reply, Request, Response
 from tracekit.demo.provider.server import LoopbackServer
 
 if TYPE_CHECKING:
+    from anthropic import Anthropic, AsyncAnthropic
     from langchain_openai import ChatOpenAI, OpenAIEmbeddings
+    from openai import AsyncOpenAI, OpenAI
 
 # By the end of the path, so that Azure's deployment paths match too. The first match wins.
 _FORMATS = {
     "/chat/completions": openai_chat.respond,
     "/completions": openai_completions.respond,
     "/embeddings": openai_embeddings.respond,
+    "/responses": openai_responses.respond,
+    "/messages": anthropic_messages.respond,
+    "/messages/count_tokens": anthropic_messages.count,
 }
 
 
@@ -71,22 +83,49 @@ class ScriptedProvider:
         """Arguments that aim a langchain-openai class here, whatever the environment says."""
         import openai
 
-        # Plain HTTP needs no certificates, and loading them is most of a client's cost.
-        direct: dict[str, Any] = {
-            "trust_env": False,
-            "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        }
         return {
-            "base_url": self.base_url,
-            "api_key": "scripted-key",
-            "max_retries": 0,
+            **self._sdk_options(openai, self.base_url, is_async=False),
             "openai_proxy": None,
-            "http_client": self._cleanup.enter_context(openai.DefaultHttpxClient(**direct)),
-            # A kept connection would belong to one event loop, and fail in the next.
-            "http_async_client": openai.DefaultAsyncHttpxClient(
-                headers={"Connection": "close"}, **direct
-            ),
+            "http_async_client": self._http_client(openai, is_async=True),
         }
+
+    def openai_client(self, **kwargs: Any) -> "OpenAI":
+        import openai
+
+        return openai.OpenAI(**self._sdk_options(openai, self.base_url, is_async=False) | kwargs)
+
+    def async_openai_client(self, **kwargs: Any) -> "AsyncOpenAI":
+        import openai
+
+        return openai.AsyncOpenAI(
+            **self._sdk_options(openai, self.base_url, is_async=True) | kwargs
+        )
+
+    def anthropic_client(self, **kwargs: Any) -> "Anthropic":
+        import anthropic
+
+        return anthropic.Anthropic(
+            **self._sdk_options(anthropic, self.url, is_async=False) | kwargs
+        )
+
+    def async_anthropic_client(self, **kwargs: Any) -> "AsyncAnthropic":
+        import anthropic
+
+        return anthropic.AsyncAnthropic(
+            **self._sdk_options(anthropic, self.url, is_async=True) | kwargs
+        )
+
+    def _sdk_options(self, sdk: Any, url: str, is_async: bool) -> dict[str, Any]:
+        http = self._http_client(sdk, is_async)
+        return {"base_url": url, "api_key": "scripted-key", "max_retries": 0, "http_client": http}
+
+    def _http_client(self, sdk: Any, is_async: bool) -> Any:
+        # Plain HTTP needs no certificates, and loading them is most of a client's cost.
+        direct = {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+        if is_async:
+            # A kept connection would belong to one event loop, and fail in the next.
+            return sdk.DefaultAsyncHttpxClient(headers={"Connection": "close"}, **direct)
+        return self._cleanup.enter_context(sdk.DefaultHttpxClient(**direct))
 
     def _answer(self, request: Request) -> tuple[Response, float]:
         self.requests.append(request)
@@ -95,7 +134,8 @@ class ScriptedProvider:
         if respond is None:
             return openai_wire.error(404, f"The scripted provider does not serve {path}."), 0
         try:
-            reply = self.embedding_reply if path.endswith("/embeddings") else self._next(request)
+            unscripted = path.endswith(("/embeddings", "/count_tokens"))
+            reply = self.embedding_reply if unscripted else self._next(request)
             response = respond(request, reply)
         except Exception as error:
             return openai_wire.error(400, f"The scripted provider cannot answer: {error!r}"), 0
