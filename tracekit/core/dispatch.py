@@ -32,9 +32,8 @@ def attach(handler: BaseHandler, in_async_run: bool) -> Listener:
 
 
 def dispatch(listeners: Iterable[Listener], hook: str, span: Span, *args: Any) -> None:
-    busy = busy_handlers.get()
     for handler, mailbox in listeners:
-        token = busy_handlers.set((*busy, handler))
+        token = None if handler._is_ours else busy_handlers.set((*busy_handlers.get(), handler))
         try:
             if mailbox is None:
                 getattr(handler, hook)(span, *args)
@@ -43,4 +42,5 @@ def dispatch(listeners: Iterable[Listener], hook: str, span: Span, *args: Any) -
         except Exception as error:
             report_fault(f"running {type(handler).__name__}.{hook}", error)
         finally:
-            busy_handlers.reset(token)
+            if token is not None:
+                busy_handlers.reset(token)

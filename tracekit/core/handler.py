@@ -21,9 +21,12 @@ class BaseHandler(_Base):
     #: Asks LangChain's models to stream even under `invoke`.
     _wants_tokens: ClassVar[bool] = False
     _has_budget = False
+    #: Its hooks run none of the user's code, and so start no spans. Subclasses do not inherit this.
+    _is_ours: ClassVar[bool] = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        cls._is_ours = vars(cls).get("_is_ours", False)
         cls._is_async = any(inspect.iscoroutinefunction(getattr(cls, h, None)) for h in _HOOKS)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

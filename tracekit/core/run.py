@@ -5,7 +5,7 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from tracekit.core import agent_events
@@ -21,6 +21,7 @@ from tracekit.model.messages import text_message
 from tracekit.model.snapshot import clean_text
 from tracekit.model.span import (
     MODEL_KINDS,
+    Bill,
     Event,
     Kind,
     ModelCall,
@@ -29,6 +30,7 @@ from tracekit.model.span import (
     Status,
     Usage,
     copy_span,
+    with_bill,
 )
 
 # Not the module's shared generator: applications seed that one, and depend on its sequence.
@@ -40,17 +42,16 @@ if hasattr(os, "register_at_fork"):
 class _Tree:
     """What the runs of one trace share."""
 
-    __slots__ = ("_counter", "_wall", "id", "open")
+    __slots__ = ("epoch", "id", "open")
 
     def __init__(self) -> None:
-        self.id = _ids.randbytes(16).hex()
+        self.id = f"{_ids.getrandbits(128):032x}"
         self.open: dict[str, Run] = {}
-        self._wall = datetime.now(UTC)
-        self._counter = time.perf_counter()
+        self.epoch = time.time() - time.perf_counter()
 
     def now(self) -> datetime:
         """Wall time that neither steps back nor ticks as coarsely as some systems' clocks."""
-        return self._wall + timedelta(0, time.perf_counter() - self._counter)
+        return datetime.fromtimestamp(self.epoch + time.perf_counter(), UTC)
 
 
 class Run:
@@ -96,7 +97,7 @@ class Run:
             self.inherited = tuple(x for x in self.inherited if not _holds(busy, x.handler))
         self.listeners = self.inherited
         self.span = Span(
-            id=_ids.randbytes(8).hex(),
+            id=f"{_ids.getrandbits(64):016x}",
             trace_id=self._tree.id,
             parent_id=parent.span.id if parent else None,
             name=name,
@@ -253,34 +254,22 @@ class Run:
         if call := span.call:
             call.incomplete = call.streamed and (call.incomplete or status != "ok")
             call.wrapper = bool(self._billed_below)
-            span._defer_bill(functools.partial(bill_for, _billable(span, status, self)))
+            span._defer_bill(functools.partial(_settle, self.usage, self.cost))
         span.status = status
 
     def _bill(self, span: Span, replaces: Span | None) -> None:
-        unbilled = [x for x in self.listeners if not _holds(self._billed_below, x)]
+        unbilled = self.listeners
+        if self._billed_below:
+            unbilled = tuple(x for x in unbilled if not _holds(self._billed_below, x))
         dispatch(unbilled, "_on_call_billed", span, replaces)
         if span.status == "ok" or self.usage is not None or self._tokens:
             for run in self.ancestors():
                 if run.span.kind == span.kind:
-                    run._billed_below += tuple(unbilled)
+                    run._billed_below += unbilled
 
 
-def _billable(span: Span, status: Status, run: Run) -> Span:
-    """What pricing needs, apart from the span itself so that no reference cycle keeps either."""
-    return Span(
-        id=span.id,
-        trace_id=span.trace_id,
-        name=span.name,
-        kind=span.kind,
-        status=status,
-        start=span.start,
-        input=span.input,
-        output=span.output,
-        model=span.model,
-        call=span.call,
-        usage=run.usage,
-        cost=run.cost,
-    )
+def _settle(usage: Usage | None, cost: float | None, span: Span) -> Bill:
+    return bill_for(with_bill(span, Bill(usage, cost, None)))
 
 
 def _holds(items: tuple[object, ...], item: object) -> bool:

@@ -17,6 +17,8 @@ from tracekit.store.writer import writer_for
 class TraceHandler(Handler):
     """Records each span that it sees to the store, in the background."""
 
+    _is_ours = True
+
     def __init__(
         self,
         *,
@@ -35,7 +37,8 @@ class TraceHandler(Handler):
         if self._has_labels:
             self._labels.apply_to(span)
             label_from_metadata(span)
-        self.on_span_end(span)
+        if self._location is not None:
+            writer_for(self._location).record(span)
 
     def on_span_end(self, span: Span) -> None:
         if self._location is not None:
@@ -46,6 +49,8 @@ class TraceHandler(Handler):
 
 class Recording(Handler):
     """The traces of a `tracing()` block, kept in memory."""
+
+    _is_ours = True
 
     def __init__(self) -> None:
         self._spans: dict[str, Span] = {}

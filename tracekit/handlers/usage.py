@@ -25,6 +25,8 @@ class UsageHandler(Handler):
     Once a cap is reached, each further call raises `BudgetExceeded` before it is sent.
     """
 
+    _is_ours = True
+
     def __init__(
         self,
         *,

@@ -39,6 +39,8 @@ CYCLE = "<cycle>"
 
 _CHARACTERS_SHIFT = 7
 _MAX_KEY = 1000
+#: A text below this length is too short to be taken for bare base64.
+_SHORT = media.MIN_BARE_BASE64
 _MAX_CACHED = 4096
 # What the end of a collection may still use once the work has run out.
 _TAIL_ITEMS = 20
@@ -55,6 +57,11 @@ _harmless_keys: set[str] = set()
 
 def snapshot(value: object) -> Any:
     """A copy made of dicts, lists, strings, finite numbers, booleans and None. Never raises."""
+    if type(value) is str:
+        if len(value) < _SHORT and value.isascii() and value[:5] != "data:":
+            return value
+    elif type(value) is dict and (flat := flat_copy(value)) is not None:
+        return flat
     return _Walk().value(value, 0)
 
 
@@ -80,16 +87,21 @@ def is_plain_text(text: str) -> bool:
 
 
 def flat_copy(source: object) -> dict[str, Any] | None:
-    """For shortcuts: a snapshot of a small dict of short scalars, or None for anything else."""
+    """A quick snapshot of a small dict of short scalars, or None for anything else."""
     if type(source) is not dict or len(source) > 16:
         return None
     copy = source.copy()
     for key, item in copy.items():
         if type(item) is str:
-            is_plain = len(item) < 1024 and is_plain_text(item)
-        else:
-            is_plain = item is None or (type(item) in (int, float, bool) and abs(item) < 1e18)
-        if not (is_plain and type(key) is str and key in _harmless_keys):
+            if (
+                len(item) >= _SHORT
+                or item[:5] == "data:"
+                or not (item.isascii() or _is_unicode(item))
+            ):
+                return None
+        elif not (item is None or (type(item) in (int, float, bool) and -1e18 < item < 1e18)):
+            return None
+        if type(key) is not str or key not in _harmless_keys:
             return None
     return copy
 
@@ -164,7 +176,12 @@ class _Walk:
                     result.append(_cut(left_out))
                 result += tail
                 break
-            result.append(self.value(item, depth))
+            # `value`, written out: a history of messages comes through here on every span.
+            self.work -= 1
+            try:
+                result.append((_steps.get(type(item)) or _step_for(type(item)))(self, item, depth))
+            except Exception:
+                result.append(f"<unreadable {type(item).__name__}>")
         self.path.discard(identity)
         if len(result) == 2 == len(items) and type(items[0]) in (str, bytes):
             _hide_header(items, result)

@@ -110,17 +110,16 @@ class _DeferredBill:
 
     __slots__ = ("_settle",)
 
-    def _defer_bill(self, settle: Callable[[], Bill]) -> None:
+    def _defer_bill(self, settle: "Callable[[Span], Bill]") -> None:
         self._settle = settle
-        for name in Bill._fields:
-            delattr(self, name)
+        del self.usage, self.cost, self.price  # type: ignore[attr-defined]
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
             if name not in Bill._fields:
                 raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-            bill = self.usage, self.cost, self.price = self._settle()
+            bill = self.usage, self.cost, self.price = self._settle(self)
             return getattr(bill, name)
 
 
@@ -163,9 +162,14 @@ class Span(_DeferredBill):
 _UNBILLED_FIELDS = tuple(f.name for f in fields(Span) if f.name not in Bill._fields)
 
 
+def with_bill(span: Span, bill: Bill) -> Span:
+    """A copy with these figures, made without reading the span's own."""
+    return Span(**{name: getattr(span, name) for name in _UNBILLED_FIELDS}, **bill._asdict())
+
+
 def copy_span(span: Span) -> Span:
     """The span as it is now, unaffected by what happens to it later. Prices nothing."""
-    copy = Span(**{name: getattr(span, name) for name in _UNBILLED_FIELDS})
+    copy = with_bill(span, Bill(None, None, None))
     copy.events = span.events[:]
     if hasattr(span, "_settle"):
         copy._defer_bill(span._settle)

@@ -1,5 +1,7 @@
 """Teaches snapshots LangChain's types. Importing this module registers them."""
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from langchain_core.agents import AgentAction, AgentFinish, AgentStep
@@ -38,15 +40,59 @@ _ROLES: dict[type, str] = {
     FunctionMessage: "tool",
 }
 
+_text_fields = itemgetter("type", "content", "name", "additional_kwargs")
+#: All that the neutral form of a plain message depends on.
+_FIELDS: dict[type, Callable[[dict[str, Any]], tuple[Any, ...]]] = {
+    HumanMessage: _text_fields,
+    SystemMessage: _text_fields,
+    AIMessage: itemgetter(
+        "type", "content", "name", "additional_kwargs", "tool_calls", "invalid_tool_calls"
+    ),
+    ToolMessage: itemgetter("type", "content", "name", "tool_call_id", "status"),
+}
+_MAX_REMEMBERED_SIZE = 2_000_000
+_remembered: dict[int, tuple[tuple[Any, ...], tuple[Message, int]]] = {}
+_remembered_size = 0
+
 
 def to_message(message: BaseMessage) -> Message:
     """The neutral form of a message or a chunk, as plain data."""
-    plain = _plain_message(message)
+    plain = _remembered_message(message)
     return plain[0] if plain else finish_message(_read_message(message))
 
 
+def _remembered_message(message: BaseMessage) -> tuple[Message, int] | None:
+    """Each turn of an agent captures every message again, and comparing beats converting."""
+    global _remembered_size
+    if (read_fields := _FIELDS.get(type(message))) is None:
+        return None
+    fields = read_fields(message.__dict__)
+    if known := _remembered.get(id(message)):
+        try:
+            if known[0] == fields:
+                return known[1]
+        except Exception:  # an array among a tool's arguments
+            pass
+    if plain := _plain_message(message):
+        _remembered_size += plain[1] + 500
+        if _remembered_size > _MAX_REMEMBERED_SIZE:
+            _remembered.clear()
+            _remembered_size = 0
+        _remembered[id(message)] = _detached(fields), plain
+    return plain
+
+
+def _detached(fields: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A copy that later changes to a plain message cannot reach."""
+    if fields[0] == "tool":
+        return fields
+    kind, content, name, extras, *calls = fields
+    copies = ([{**call, "args": dict(call["args"])} for call in group] for group in calls)
+    return (kind, content, name, dict(extras), *copies)
+
+
 def _plain_message(message: BaseMessage) -> tuple[Message, int] | None:
-    """The usual messages, quickly: each turn of an agent captures all of them again."""
+    """The usual messages, quickly, with the length of their text."""
     fields = message.__dict__
     content, role = fields["content"], _ROLES.get(type(message))
     if role is None or type(content) is not str or not is_plain_text(content):
@@ -121,7 +167,7 @@ def _set_fields(*names: str) -> Any:
     return convert
 
 
-register(BaseMessage, _read_message, shortcut=_plain_message)
+register(BaseMessage, _read_message, shortcut=_remembered_message)
 register(Document, _document)
 register(StringPromptValue, lambda prompt: prompt.text)
 register(ChatPromptValue, lambda prompt: prompt.messages)

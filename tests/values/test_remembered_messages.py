@@ -1,0 +1,30 @@
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+
+from tracekit.model.snapshot import snapshot
+
+
+def calling():
+    return AIMessage("a", tool_calls=[{"name": "f", "args": {"n": 1}, "id": "1"}])
+
+
+@pytest.mark.parametrize(
+    ("make", "change"),
+    [
+        (lambda: HumanMessage("a"), lambda m: setattr(m, "content", "b")),
+        (lambda: HumanMessage("a"), lambda m: setattr(m, "name", "b")),
+        (lambda: ToolMessage("a", tool_call_id="1"), lambda m: setattr(m, "status", "error")),
+        (calling, lambda m: m.tool_calls[0]["args"].update(n=2)),
+        (calling, lambda m: m.tool_calls.clear()),
+        (calling, lambda m: m.additional_kwargs.update(reasoning_content="b")),
+    ],
+)
+def test_a_message_changed_in_place_is_captured_anew(make, change):
+    message, twin = make(), make()
+    snapshot(message)
+    before = snapshot(message)
+    change(message)
+    change(twin)
+
+    assert before == snapshot(make())
+    assert before != snapshot(message) == snapshot(twin)
