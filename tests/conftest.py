@@ -5,6 +5,7 @@ import pytest
 
 from tracekit import faults
 from tracekit.core import scope, settings
+from tracekit.cost.user_prices import forget_prices
 from tracekit.store.location import set_default_location
 
 for name in list(os.environ):
@@ -41,6 +42,13 @@ def _undo_init():
     scope.process_scope = scope.EMPTY
     set_default_location(None)
     settings.chosen.clear()
+
+
+@pytest.fixture(autouse=True)
+def _no_own_prices_or_vocabularies(tmp_path, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "vocabularies"))
+    yield
+    forget_prices()
 
 
 @pytest.fixture

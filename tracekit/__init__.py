@@ -15,6 +15,7 @@ from tracekit.core.budget import BudgetExceeded
 from tracekit.core.handler import AsyncHandler, Handler
 from tracekit.core.scope import use_handlers
 from tracekit.core.settings import configure
+from tracekit.cost.user_prices import load_prices, set_alias, set_price
 from tracekit.handlers.console import ConsoleHandler
 from tracekit.handlers.stream import StreamHandler
 from tracekit.handlers.trace import TraceHandler, init, tracing
@@ -64,7 +65,10 @@ __all__ = [
     "get_openai_callback",
     "init",
     "llm",
+    "load_prices",
     "retriever",
+    "set_alias",
+    "set_price",
     "span",
     "tool",
     "tracing",

@@ -1,5 +1,7 @@
 """Turns what a source reported of a model call into its bill."""
 
+from tracekit.cost.loading import start_loading
+from tracekit.cost.pricing import price_call
 from tracekit.faults import Guard
 from tracekit.model.span import Bill, Span, Usage
 
@@ -10,15 +12,10 @@ def bill_for(span: Span) -> Bill:
         return Bill(Usage(), 0.0, None)
     if span.usage is not None and span.cost is None:
         with Guard("pricing a call"):
-            from tracekit.cost.catalog import price_call  # loads the price table
-
             return price_call(span, span.usage)
     return Bill(span.usage, span.cost, span.price)
 
 
 def warm_up() -> None:
-    """Load the price table in the background."""
-    import threading
-    from importlib import import_module
-
-    threading.Thread(target=import_module, args=("genai_prices",), daemon=True).start()
+    """Load the price table in the background, once, so that waiting for a reply hides it."""
+    start_loading()

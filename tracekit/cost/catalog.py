@@ -1,28 +1,155 @@
 """Prices from the table that ships with genai-prices. Nothing is fetched."""
 
-import genai_prices
+import bisect
+import functools
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from fractions import Fraction
 
-from tracekit.faults import warn_once
-from tracekit.model.span import Bill, ModelCall, Price, Span, Usage
+from genai_prices import types
+from genai_prices.data import providers
+from genai_prices.data_units import unit_data
+
+from tracekit.cost import names
+from tracekit.cost.rates import Rate, Rates, unpriced_variant
+from tracekit.model.span import Bill, Span, Usage
+
+_PROVIDERS = {provider.id: provider for provider in providers}
+_UNITS = {data.get("price_key", unit): (unit, data) for unit, data in unit_data.items()}
+#: Clients that are also aimed at other companies' servers, so they do not tell who charges.
+_GENERIC = (None, "openai", "anthropic", "litellm")
+_OLLAMA_TAG = re.compile(r":(latest|[\d.x]+[bm]\b.*)$")
 
 
-def price_call(span: Span, usage: Usage) -> Bill:
-    call = span.call or ModelCall()
-    counts = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=usage.cache_read_tokens,
-        cache_write_tokens=usage.cache_write_tokens,
-    )
-    for provider in dict.fromkeys((call.provider, None)):
-        try:
-            found = genai_prices.calc_price(
-                counts, span.model or "", provider_id=provider, genai_request_timestamp=span.start
-            )
-        except (LookupError, ValueError):
+class ListPrice:
+    """One model of the table. Its rates vary with the date, the tier and the prompt's length."""
+
+    def __init__(self, provider: types.Provider, model: types.ModelInfo) -> None:
+        self._entry = f"{provider.id}/{model.id}"
+        self._model = model
+        # A reseller's entry that is borrowed from the maker does not share the maker's tiers.
+        is_own = any(model is other for other in provider.models)
+        self._variants = (model.price_variants or []) if is_own else []
+        base = model.prices
+        periods = base if isinstance(base, list) else [types.ConditionalPrice(prices=base)]
+        cases: list[types.ConditionalPrice | types.PriceVariant] = [*periods, *self._variants]
+        self._constraints = [case.constraint for case in cases if case.constraint]
+        amounts = [amount for case in cases for amount in vars(case.prices).values()]
+        self._thresholds = sorted({t.start for a in amounts for t in getattr(a, "tiers", ())})
+        self._rates: dict[object, Rates] = {}
+
+    def bill(self, span: Span, usage: Usage, doubt: str | None) -> Bill | None:
+        context = span.call.price_context if span.call else {}
+        key = (
+            bisect.bisect_left(self._thresholds, usage.input_tokens),
+            *[constraint.active(span.start) for constraint in self._constraints],
+            *context.items(),
+        )
+        if (rates := self._rates.get(key)) is None:
+            rates = self._rates[key] = self._resolve(span.start, context, usage.input_tokens)
+        return rates.bill(usage, doubt)
+
+    def _resolve(self, at: datetime, context: dict[str, str], input_tokens: int) -> Rates:
+        prices = self._model.get_prices(at, context if self._variants else None)
+        rates = [
+            _rate(key, amount, input_tokens)
+            for key, amount in vars(prices).items()
+            if amount is not None and key in _UNITS
+        ]
+        if not rates and self._model.id.endswith((":free", "moderation")):
+            return Rates(self._entry, [Rate("requests", frozenset(), Fraction(0))], needed=())
+        selected = [
+            key
+            for variant in self._variants
+            if variant.when.items() <= context.items()
+            and (variant.constraint is None or variant.constraint.active(at))
+            for key in variant.when
+        ]
+        return Rates(self._entry, rates, doubt=unpriced_variant(context, selected))
+
+
+def _rate(key: str, amount: object, input_tokens: int) -> Rate:
+    unit, data = _UNITS[key]
+    if isinstance(amount, types.TieredPrices):
+        reached = [tier.price for tier in amount.tiers if input_tokens > tier.start]
+        amount = reached[-1] if reached else amount.base
+    return Rate(unit, frozenset(data["dimensions"].values()), Fraction(str(amount)) / data["per"])
+
+
+Match = tuple[ListPrice, str | None]
+
+
+@functools.lru_cache(1024)
+def find(name: str, provider: str | None) -> Match | None:
+    """The entry for a model's name in lower case, and why it may be the wrong one."""
+    name = names.without_path(name)
+    if provider in names.LOCAL or name.startswith("arn:") or _OLLAMA_TAG.search(name):
+        return None
+    if provider in _GENERIC and names.is_bedrock(name):
+        provider = "aws"
+    host = _PROVIDERS.get(provider or "")
+    is_generic = provider in _GENERIC or host is None
+    prefix, slash, rest = name.partition("/")
+    if slash:
+        named = names.provider_id(prefix)
+        if is_generic and (named in _PROVIDERS or named in names.LOCAL):
+            return find(rest, named)
+        if host and not is_generic:
+            matches = filter(None, (_find_at(host, name), find(rest, provider)))
+            return min(matches, key=lambda match: match[1] is not None, default=None)
+    elif host and (match := _find_at(host, name)):
+        return match
+    return _find_at_maker(name, provider) if is_generic else None
+
+
+def _find_at_maker(name: str, provider: str | None) -> Match | None:
+    base = (names.fine_tuned_base(name) or name).removeprefix("ft:")
+    maker = next((p for p in providers if p.model_match and p.model_match.is_match(base)), None)
+    if maker is None and base.startswith(("text-embedding-", "chatgpt-")):
+        maker = _PROVIDERS["openai"]
+    if maker is None or (match := _find_at(maker, name)) is None:
+        return None
+    if provider in (None, "litellm"):
+        return match
+    return match[0], match[1] or f"this is {maker.id}'s price, but the client was {provider}'s"
+
+
+def _find_at(provider: types.Provider, name: str) -> Match | None:
+    if provider.id == "azure":
+        name = name.replace("gpt-35", "gpt-3.5")
+    tuned = names.fine_tuned_base(name)
+    for spelling in (
+        (name, tuned) if tuned else (name, names.without_date(name), names.without_region(name))
+    ):
+        model = provider.find_model(spelling, all_providers=providers)
+        if model is None or (tuned and not names.fine_tuned_base(model.id)):
             continue
-        entry = f"{found.provider.id}/{found.model.id}"
-        price = Price(entry, float(found.input_price), float(found.output_price))
-        return Bill(usage, float(found.total_price), price)
-    warn_once(f"no price is known for the model {span.model!r}; its calls count as unpriced")
-    return Bill(usage, None, None)
+        doubt = None
+        if not tuned and (spelling != name or not _is_named(model, name)):
+            doubt = f"the table does not list {name}, only the similar {model.id}"
+        elif provider.id == "openai" and name.startswith("gpt-oss"):
+            doubt = "this model has open weights, and its price depends on who runs it"
+        return ListPrice(provider, model), doubt
+    return None
+
+
+def _is_named(model: types.ModelInfo, name: str) -> bool:
+    """The table also matches by prefix and by substring, which lets unknown models through."""
+    family = names.family(name)
+    for clause in _clauses(model.match):
+        (text,) = vars(clause).values()
+        if isinstance(clause, types.ClauseRegex):
+            if re.fullmatch(text, name) or re.fullmatch(text, family):
+                return True
+        elif text.lower() == name or names.family(text.lower().strip("-@/")) == family:
+            return True
+    return names.family(model.id.lower()) == family
+
+
+def _clauses(match: types.MatchLogic) -> Iterator[types.MatchLogic]:
+    if isinstance(match, types.ClauseOr | types.ClauseAnd):
+        for clause in match.or_ if isinstance(match, types.ClauseOr) else match.and_:
+            yield from _clauses(clause)
+    else:
+        yield match

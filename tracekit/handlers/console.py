@@ -1,16 +1,13 @@
 """Prints a live, indented account of each run."""
 
 import functools
-import importlib
-import os
 import re
 import sys
-import threading
 import weakref
 from typing import Any, Self, TextIO
 
 from tracekit.core.handler import Handler
-from tracekit.faults import Guard
+from tracekit.cost.billing import warm_up
 from tracekit.handlers import console_text as words
 from tracekit.handlers.console_output import Entry, write
 from tracekit.handlers.console_steps import Account, Step, closing, happening, opening
@@ -55,7 +52,7 @@ class ConsoleHandler(Handler):
         depth = parent.inner if parent else 0
         step = self._steps[span.id] = Step(account, parent, span.kind, shown, depth + shown)
         if span.call is not None:
-            _load_prices_meanwhile()
+            warm_up()
         if shown:
             self._print(step, *opening(span, step))
 
@@ -100,20 +97,6 @@ class ConsoleHandler(Handler):
 
 def _unpickle(cls: type[ConsoleHandler], to_stderr: bool, options: dict[str, Any]) -> Handler:
     return cls(sys.stderr if to_stderr else None, **options)
-
-
-@functools.cache
-def _load_prices_meanwhile() -> None:
-    """The table takes most of a second to load, which the wait for the first reply can hide."""
-
-    def load() -> None:
-        with Guard("loading prices"):
-            importlib.import_module("tracekit.cost.catalog")
-
-    loader = threading.Thread(target=load, name="tracekit-prices")
-    loader.start()
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=loader.join)  # or the child inherits a held import lock
 
 
 def _open_account(root: Span) -> Account:

@@ -1,0 +1,36 @@
+"""Loads the price table, which takes most of a second, when it is first needed."""
+
+import contextvars
+import functools
+import os
+import threading
+from types import ModuleType
+
+from tracekit.faults import Guard
+
+#: Held during slow imports. A fork waits for it, or the child would inherit half a module.
+importing = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=importing.acquire,
+        after_in_parent=importing.release,
+        after_in_child=importing.release,
+    )
+
+
+def load_table() -> ModuleType:
+    with importing:
+        from tracekit.cost import catalog
+
+    return catalog
+
+
+@functools.cache
+def start_loading() -> None:
+    def load() -> None:
+        with Guard("loading prices"):
+            load_table()
+
+    with Guard("loading prices"):
+        loader = threading.Thread(target=load, name="tracekit-prices", daemon=False)
+        contextvars.Context().run(loader.start)
