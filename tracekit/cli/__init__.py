@@ -22,6 +22,7 @@ _COMMANDS = {
     "costs": "tracekit.cli.costs",
     "export": "tracekit.cli.export",
     "import": "tracekit.cli.import_",
+    "doctor": "tracekit.cli.doctor",
 }
 
 

@@ -9,12 +9,19 @@ from types import ModuleType
 from tracekit.faults import Guard
 
 #: Held during slow imports. A fork waits for it, or the child would inherit half a module.
-importing = threading.Lock()
+importing = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global importing
+    importing = threading.RLock()
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=importing.acquire,
-        after_in_parent=importing.release,
-        after_in_child=importing.release,
+        before=lambda: importing.acquire(),
+        after_in_parent=lambda: importing.release(),
+        after_in_child=_renew_lock,
     )
 
 

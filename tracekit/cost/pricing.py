@@ -19,7 +19,7 @@ class _Entry(Protocol):
 def price_call(span: Span, usage: Usage) -> Bill:
     call = span.call or _NO_CALL
     # A call that a run is closing has no end yet. Its readers come at different times and must
-    # agree, so it gets the prices of its start. A complete span, such as a stored one, gets today's.
+    # agree, so it gets the prices of its start. A stored span gets the latest ones.
     book = price_book(span.start if span.end is None else None)
     entry, doubt = _choose(book, span.model, call.provider, call.request_model, call.deployment)
     if entry and (bill := entry.bill(span, usage, doubt)):
