@@ -12,6 +12,8 @@ def install() -> None:
     when_imported("langchain_core.callbacks.base", _adopt_handlers)
     when_imported("langchain_core.tracers.context", _observe_scopes)
     when_imported("langchain_core.tools.base", _notice_handled_errors)
+    when_imported("langchain_core.language_models.chat_models", _notice_cache_hits)
+    when_imported("langchain_core.embeddings.embeddings", _capture_embeddings)
 
 
 def _adopt_handlers(module: ModuleType) -> None:
@@ -30,3 +32,17 @@ def _notice_handled_errors(module: ModuleType) -> None:
     from tracekit.capture.langchain import tool_errors
 
     tool_errors.notice_in(module)
+
+
+def _notice_cache_hits(module: ModuleType) -> None:
+    from tracekit.capture.langchain import cache_hits
+
+    cache_hits.notice_in(module)
+
+
+def _capture_embeddings(module: ModuleType) -> None:
+    from tracekit.capture.langchain import embeddings
+
+    embeddings.capture_subclasses(module)
+    when_imported("ollama._client", embeddings.read_ollama_usage)
+    when_imported("langchain_aws.embeddings.bedrock", embeddings.read_bedrock_usage)

@@ -1,23 +1,32 @@
-"""Reads a model call's request, reply and usage out of LangChain's objects."""
+"""Reads a model call's request and reply out of LangChain's objects."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain_core.outputs import LLMResult
 
+from tracekit.capture.langchain import cache_hits, usage
 from tracekit.capture.langchain.callsite import CallSite
+from tracekit.capture.langchain.usage import Facts
 from tracekit.capture.langchain.values import to_message
 from tracekit.core.run import Run
 from tracekit.model.messages import Message, text_message
 from tracekit.model.snapshot import snapshot
-from tracekit.model.span import Usage
+from tracekit.model.span import ModelCall
 
 _MODEL_KEYS = ("model", "model_name", "model_id")
 _NOT_PARAMETERS = frozenset({*_MODEL_KEYS, "_type", "tools", "functions", "stream"})
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_VERSIONED = re.compile(r"-\d{4}(-\d\d-\d\d)?(-preview)?$")
+
+#: The usage of each chunk, since a failed `invoke` hands over nothing of what it had streamed.
+_streamed_usage: WeakKeyDictionary[Run, list[Facts]] = WeakKeyDictionary()
 
 
-def _first(values: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
+def _first(values: Facts, keys: tuple[str, ...]) -> str | None:
     return next(
         (value for key in keys if isinstance(value := values.get(key), str) and value), None
     )
@@ -26,29 +35,49 @@ def _first(values: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
 def read_request(run: Run, parameters: dict[str, Any], site: CallSite) -> None:
     span, call = run.span, run.span.call
     assert call is not None
+    fields = getattr(site.owner, "__dict__", {})  # for what a model tells no hook
     call.provider = span.metadata.get("ls_provider")
     call.request_model = (
         span.metadata.get("ls_model_name")
         or _first(parameters, _MODEL_KEYS)
-        or _first(getattr(site.owner, "__dict__", {}), _MODEL_KEYS)  # ChatHuggingFace tells no hook
+        or _first(fields, _MODEL_KEYS)
     )
     call.deployment = _first(parameters, ("azure_deployment", "deployment_name"))
+    if call.provider == "azure":
+        parameters = {"model_version": fields.get("model_version") or None, **parameters}
     call.parameters = snapshot(
         {k: v for k, v in parameters.items() if v is not None and k not in _NOT_PARAMETERS}
     )
-    if tools := parameters.get("tools") or parameters.get("functions"):
-        call.tools = [_tool(tool) for tool in snapshot(tools) if isinstance(tool, dict)]
-    span.model = call.request_model
+    call.price_context = usage.without_ordinary(
+        usage.rates_named(fields) | usage.rates_named(parameters)
+    )
+    offered = parameters.get("tools") or parameters.get("functions")
+    if offered := offered or parameters.get("toolConfig") or parameters.get("tool_config"):
+        call.tools = list(_tools(snapshot(offered)))
+    span.model = _billed_model(call.request_model, call)
     span.metadata = {k: v for k, v in span.metadata.items() if not k.startswith("ls_")}
 
 
-def _tool(offered: dict[str, Any]) -> dict[str, Any]:
-    tool = offered.get("function") or offered
-    return {
-        "name": tool.get("name") or offered.get("type"),
-        "description": tool.get("description"),
-        "parameters": tool.get("parameters") or tool.get("input_schema"),
-    }
+def _tools(offered: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(offered, dict):
+        offered = offered.get("tools")
+    for entry in offered if isinstance(offered, list) else ():
+        if not isinstance(entry, dict) or "cachePoint" in entry:
+            continue
+        if declared := entry.get("function_declarations"):
+            yield from _tools(declared)
+            continue
+        tool = entry.get("function") or entry.get("toolSpec") or entry
+        # Gemini's own tools are a lone key, as in `{"google_search": {}}`.
+        key = next((key for key, value in entry.items() if value is not None), None)
+        yield {
+            "name": tool.get("name") or entry.get("type") or key,
+            "description": tool.get("description"),
+            "parameters": tool.get("parameters")
+            or tool.get("input_schema")
+            or tool.get("parameters_json_schema")
+            or (tool.get("inputSchema") or {}).get("json"),
+        }
 
 
 def read_chunk(run: Run, token: Any, chunk: Any) -> None:
@@ -56,6 +85,8 @@ def read_chunk(run: Run, token: Any, chunk: Any) -> None:
     message = getattr(chunk, "message", None)
     if text or token or getattr(message, "tool_call_chunks", None):
         run.add_token(text)
+    if reported := getattr(message, "usage_metadata", None):
+        _streamed_usage.setdefault(run, []).append(reported)
 
 
 def read_response(run: Run, result: LLMResult, partial: bool = False) -> list[Message] | None:
@@ -76,38 +107,53 @@ def read_response(run: Run, result: LLMResult, partial: bool = False) -> list[Me
         **((generations[0].generation_info if generations else None) or {}),
         **{k: v for k, v in (result.llm_output or {}).items() if v},
     }
-    span.model = _first(facts, _MODEL_KEYS[1:] + _MODEL_KEYS[:1]) or span.model
-    call.finish_reason = _first(facts, _FINISH_KEYS)
+    if model := _first(facts, _MODEL_KEYS[1:] + _MODEL_KEYS[:1]):
+        span.model = _billed_model(model if model == call.request_model else _once(model), call)
+    call.finish_reason = _finish_reason(facts)
     call.response_id = _first(facts, ("id",))
-    reported = getattr(message, "usage_metadata", None) or {}
-    call.cache_hit = reported.get("total_cost") == 0
-    run.usage = _usage(reported) or _legacy_usage(facts.get("token_usage") or {})
+    _read_usage(run, call, getattr(message, "usage_metadata", None) or {}, facts)
     if partial:
         choices = [choice for choice in choices if choice["parts"]]
+        if run.usage and not call.finish_reason:  # the provider's count stops where the stream did
+            run.usage = replace(run.usage, estimated=True)
     return choices or None
 
 
-def _usage(reported: Mapping[str, Any]) -> Usage | None:
-    if not (reported.get("input_tokens") or reported.get("output_tokens")):
+def _read_usage(run: Run, call: ModelCall, reported: Facts, facts: Facts) -> None:
+    chunks = _streamed_usage.pop(run, [])
+    if usage.are_running_totals(chunks):  # LangChain has added them up
+        reports = chunks[-1:]
+    else:
+        reports = [reported] if reported else chunks
+    run.usage = usage.usage_of(reports, facts)
+    served = {key: _once(rate) for key, rate in usage.rates_named(facts, reports).items()}
+    call.price_context = usage.without_ordinary(call.price_context | served)
+    if not cache_hits.noticed:
+        call.cache_hit = reported.get("total_cost") == 0
+
+
+def _finish_reason(facts: Facts) -> str | None:
+    if reason := _first(facts, _FINISH_KEYS):
+        return _once(reason)
+    # The Responses API has a status in its place.
+    cut_short = facts.get("incomplete_details")
+    reason = cut_short.get("reason") if isinstance(cut_short, dict) else None
+    return reason or ("completed" if facts.get("status") == "completed" else None)
+
+
+def _once(text: str) -> str:
+    """Merging chunks joins their strings, so what several of them state comes out repeated."""
+    return text[: (text + text).find(text, 1)] if text else text
+
+
+def _billed_model(model: str | None, call: ModelCall) -> str | None:
+    if model is None:
         return None
-    inputs = reported.get("input_token_details") or {}
-    outputs = reported.get("output_token_details") or {}
-
-    def subset(details: Mapping[str, Any], *names: str) -> int:
-        # Service tiers prefix the keys, as in `flex_cache_read`.
-        return sum(count or 0 for key, count in details.items() if key.endswith(names))
-
-    by_lifetime = subset(inputs, "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
-    return Usage(
-        input_tokens=reported.get("input_tokens") or 0,
-        output_tokens=reported.get("output_tokens") or 0,
-        cache_read_tokens=subset(inputs, "cache_read"),
-        cache_write_tokens=max(subset(inputs, "cache_creation"), by_lifetime),
-        reasoning_tokens=subset(outputs, "reasoning"),
-    )
-
-
-def _legacy_usage(reported: Any) -> Usage | None:
-    if not isinstance(reported, Mapping) or not reported.get("prompt_tokens"):
-        return None
-    return Usage(reported["prompt_tokens"], reported.get("completion_tokens") or 0)
+    if model.startswith("arn:"):  # a Bedrock profile says nothing of the model behind it
+        return _first(call.parameters, ("base_model_id",)) or model
+    if call.provider == "azure" and (version := _first(call.parameters, ("model_version",))):
+        # LangChain appends the version even to a name that has one, but never to a stream's.
+        version = version.lstrip("-")
+        model = model.removesuffix(f"-{version}").rstrip("-")
+        return model if _VERSIONED.search(model) else f"{model}-{version}"
+    return model

@@ -1,0 +1,118 @@
+"""Reads token counts, and what selects their price, from each integration's way of reporting."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tracekit.model.span import Usage
+
+Facts = Mapping[str, Any]
+
+_ORDINARY_RATES = frozenset({"auto", "default", "standard", "standard_only", "unspecified"})
+_PREFIXING_TIERS = ("flex", "priority")
+
+
+def _part(values: Facts, key: str) -> Facts:
+    part = values.get(key)
+    return part if isinstance(part, Mapping) else {}
+
+
+def _count(values: Facts, key: str) -> int:
+    count = values.get(key)
+    return int(count) if isinstance(count, int | float) else 0
+
+
+def _non_zero(**counts: int) -> dict[str, int]:
+    return {unit: count for unit, count in counts.items() if count}
+
+
+def usage_of(reports: Sequence[Facts], facts: Facts) -> Usage | None:
+    """From LangChain's `usage_metadata`, whole or in chunks, or else the provider's own fields."""
+    return (
+        _standard(reports or [_part(facts, "usage_metadata")], facts)
+        or _openai_fields(_part(facts, "token_usage") or _part(facts, "usage"))
+        or _ollama_fields(facts)
+    )
+
+
+def are_running_totals(chunks: Sequence[Facts]) -> bool:
+    """Some OpenAI-compatible servers repeat the usage so far in every chunk."""
+    inputs = {_count(chunk, "input_tokens") for chunk in chunks}
+    return len(chunks) > 1 and len(inputs) == 1 and inputs != {0}
+
+
+def _standard(reports: Sequence[Facts], facts: Facts) -> Usage | None:
+    input_tokens = sum(_count(report, "input_tokens") for report in reports)
+    output_tokens = sum(_count(report, "output_tokens") for report in reports)
+    if not (input_tokens or output_tokens):
+        return None
+
+    def subset(side: str, name: str) -> int:
+        keys = (name, *(f"{tier}_{name}" for tier in _PREFIXING_TIERS))
+        parts = (_part(report, f"{side}_token_details") for report in reports)
+        return sum(_count(part, key) for part in parts if part for key in keys)
+
+    short = subset("input", "ephemeral_5m_input_tokens")
+    long = subset("input", "ephemeral_1h_input_tokens")
+    server_tools = _part(_part(facts, "usage"), "server_tool_use")
+    return Usage(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=subset("input", "cache_read"),
+        # Beside the lifetimes, the total is zero in some releases and their sum in others.
+        cache_write_tokens=max(subset("input", "cache_creation"), short + long),
+        reasoning_tokens=subset("output", "reasoning"),
+        details=_non_zero(
+            cache_write_5m_tokens=short,
+            cache_write_1h_tokens=long,
+            input_audio_tokens=subset("input", "audio"),
+            output_audio_tokens=subset("output", "audio"),
+            web_searches=_count(server_tools, "web_search_requests"),
+        ),
+    )
+
+
+def _openai_fields(reported: Facts) -> Usage | None:
+    inputs = _part(reported, "prompt_tokens_details")
+    outputs = _part(reported, "completion_tokens_details")
+    # BedrockLLM borrows these names, but leaves the cached tokens out of `prompt_tokens`.
+    read_apart = _count(reported, "cache_read_input_tokens")
+    written_apart = _count(reported, "cache_write_input_tokens")
+    if inputs:
+        read_apart = written_apart = 0
+    usage = Usage(
+        input_tokens=_count(reported, "prompt_tokens") + read_apart + written_apart,
+        output_tokens=_count(reported, "completion_tokens"),
+        cache_read_tokens=_count(inputs, "cached_tokens") + read_apart,
+        cache_write_tokens=_count(inputs, "cache_write_tokens") + written_apart,
+        reasoning_tokens=_count(outputs, "reasoning_tokens"),
+        details=_non_zero(
+            input_audio_tokens=_count(inputs, "audio_tokens"),
+            output_audio_tokens=_count(outputs, "audio_tokens"),
+        ),
+    )
+    return usage if "prompt_tokens" in reported and usage.total_tokens else None
+
+
+def _ollama_fields(facts: Facts) -> Usage | None:
+    """Ollama may omit the prompt's count when it had the whole prompt in memory."""
+    if facts.get("prompt_eval_count") is None:
+        return None
+    return Usage(_count(facts, "prompt_eval_count"), _count(facts, "eval_count"))
+
+
+def rates_named(facts: Facts, reports: Sequence[Facts] = ()) -> dict[str, str]:
+    """The service tier and speed that a request's parameters or a reply's facts name."""
+    own = _part(facts, "usage")
+    details = [_part(report, "input_token_details") for report in reports]
+    named = {
+        "service_tier": facts.get("service_tier")
+        or own.get("service_tier")
+        or _part(facts, "serviceTier").get("type")
+        or next((tier for tier in _PREFIXING_TIERS for part in details if tier in part), None),
+        "speed": facts.get("speed") or own.get("speed"),
+    }
+    return {key: value.lower() for key, value in named.items() if isinstance(value, str)}
+
+
+def without_ordinary(rates: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in rates.items() if value not in _ORDINARY_RATES}
