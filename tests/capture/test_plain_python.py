@@ -243,3 +243,14 @@ def test_mistakes_are_named():
         tracekit.tool(object())
     with pytest.raises(TypeError, match=r"instance of tracekit\.Handler"):
         tracekit.use_handlers(Recorder)
+
+
+def test_a_plain_wrapper_around_a_coroutine_lasts_until_it_is_awaited(heard):
+    async def work():
+        double(1)
+        raise ValueError("late")
+
+    with pytest.raises(ValueError, match="late"):
+        asyncio.run(tracekit.chain(name="wrapper")(lambda: work())())
+
+    assert outline(heard.trace, "status") == ["wrapper error", "  double ok"]

@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pytest
@@ -157,3 +158,65 @@ def test_handlers_work_after_copying(provider, clone):
 
     assert usage.successful_requests == 2
     assert [trace.project for trace in tracekit.Store().traces()] == ["p"]
+
+
+def test_an_inner_loop_does_not_wait_for_the_outer_one_that_it_blocks():
+    inner = tracekit.chain(name="inner")(asyncio.sleep)
+
+    @tracekit.chain
+    async def outer():
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, inner(0)).result(timeout=30)
+
+    with tracekit.use_handlers(heard := AsyncRecorder()):
+        asyncio.run(outer())
+
+    assert [name for _, name in heard.heard] == ["outer", "inner", "inner", "outer"]
+
+
+@pytest.mark.expects_fault
+def test_an_exit_in_an_async_hook_does_not_hang_a_sync_run():
+    class Quitter(AsyncRecorder):
+        async def on_span_start(self, span):
+            raise SystemExit
+
+    with tracekit.use_handlers(heard := Quitter()), tracekit.span("step"):
+        pass
+
+    assert heard.heard == [("end", "step")]
+
+
+class NamedConsole(tracekit.ConsoleHandler):
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+
+class NamedStream(tracekit.StreamHandler):
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+
+@pytest.mark.parametrize("subclass", [NamedConsole, NamedStream])
+def test_a_subclass_with_its_own_arguments_can_be_pickled(provider, subclass):
+    handler = pickle.loads(pickle.dumps(subclass("mine")))
+    call(provider.chat_model(), "invoke", "hi", handler)
+
+    assert handler.name == "mine"
+
+
+def test_counting_does_not_change_what_a_constructors_handler_stores(provider):
+    model = provider.chat_model(callbacks=[tracekit.TraceHandler()])
+    with tracekit.track_usage():
+        (model | (lambda reply: reply.text) | model).invoke("hi")
+
+    assert [[s.parent_id for s in t.spans] for t in tracekit.Store().traces()] == [[None]] * 2
+
+
+def test_only_the_answer_that_the_chain_returns_is_final(provider):
+    provider.script("raw text")
+    stream = tracekit.StreamHandler(final_only=True)
+    call(provider.chat_model() | (lambda reply: "redacted"), "invoke", "hi", stream)
+
+    assert list(stream) == ["redacted"]

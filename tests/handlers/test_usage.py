@@ -39,7 +39,7 @@ def test_an_unknown_price_is_unknown(provider, caplog):
         "house-model": 2,
     }
     assert run.traces[-1].root.cost is None
-    assert caplog.text.count("house-model") == 1
+    assert caplog.text.count("no price is known") == 1
 
 
 def test_blocks_nest_and_concurrent_blocks_stay_apart(provider):

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping
 from typing import Any, TypeVar, cast, overload
 
 from tracekit.capture.generators import follow, follow_async
@@ -116,6 +116,23 @@ def _returned(run: Run, result: Any) -> None:
         OpenSpan(run).output = result
 
 
+async def _awaited(run: Run, begin: Callable[[], Awaitable[Any]]) -> Any:
+    entry = context.enter(run)
+    try:
+        result = await begin()
+    except BaseException as error:
+        context.leave(run, entry)
+        close_run(run, error)
+        if not isinstance(error, GeneratorExit):
+            await run.drain()
+        raise
+    context.leave(run, entry)
+    _returned(run, result)
+    close_run(run, None)
+    await run.drain()
+    return result
+
+
 def _wrap(function: F, start: Start) -> F:
     """The wrapper is of the function's own sort, as frameworks inspect that to call it."""
 
@@ -132,6 +149,8 @@ def _wrap(function: F, start: Start) -> F:
             close_run(run, error)
             raise
         else:
+            if inspect.iscoroutine(result):  # a plain wrapper around an `async def`
+                return _awaited(run, lambda: result)
             _returned(run, result)
             close_run(run, None)
             return result
@@ -142,20 +161,7 @@ def _wrap(function: F, start: Start) -> F:
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         if not is_observed() or (run := start(args, kwargs, True)) is None:
             return await function(*args, **kwargs)
-        entry = context.enter(run)
-        try:
-            result = await function(*args, **kwargs)
-        except BaseException as error:
-            context.leave(run, entry)
-            close_run(run, error)
-            if not isinstance(error, GeneratorExit):
-                await run.drain()
-            raise
-        context.leave(run, entry)
-        _returned(run, result)
-        close_run(run, None)
-        await run.drain()
-        return result
+        return await _awaited(run, lambda: function(*args, **kwargs))
 
     def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         generator = function(*args, **kwargs)

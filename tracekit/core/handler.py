@@ -21,6 +21,8 @@ class BaseHandler(_Base):
     #: Asks LangChain's models to stream even under `invoke`.
     _wants_tokens: ClassVar[bool] = False
     _has_budget = False
+    #: It only sums calls, so the spans that it alone hears of belong to no trace.
+    _only_counts: ClassVar[bool] = False
     #: Its hooks run none of the user's code, and so start no spans. Subclasses do not inherit this.
     _is_ours: ClassVar[bool] = False
 

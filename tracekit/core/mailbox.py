@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from tracekit.core.handler import BaseHandler
-from tracekit.faults import Guard
+from tracekit.faults import report_fault
 from tracekit.model.span import Span, copy_span
 
 
@@ -56,7 +56,8 @@ class Mailbox:
         self._wake()
 
     async def drain(self) -> None:
-        if drained := self._drained:
+        # Another loop may be blocked waiting for this one; it drains when its own run ends.
+        if (drained := self._drained) and self._app_loop in (None, asyncio.get_running_loop()):
             await asyncio.wrap_future(drained)
 
     def drain_background(self) -> None:
@@ -87,9 +88,11 @@ class Mailbox:
                     drained, self._drained = self._drained, None
                     break
                 hook, args = self._pending.popleft()
-            with Guard(f"running {type(self._handler).__name__}.{hook}"):
+            try:
                 result = getattr(self._handler, hook)(*args)
                 if inspect.isawaitable(result):
                     await result
+            except (Exception, SystemExit) as error:  # an exit would stop the loop for all
+                report_fault(f"running {type(self._handler).__name__}.{hook}", error)
         if drained:
             drained.set_result(None)

@@ -40,12 +40,11 @@ if hasattr(os, "register_at_fork"):
 
 
 class _Tree:
-    """What the runs of one trace share."""
+    """What a root and all the runs below it share."""
 
-    __slots__ = ("epoch", "id", "open")
+    __slots__ = ("epoch", "open")
 
     def __init__(self) -> None:
-        self.id = f"{_ids.getrandbits(128):032x}"
         self.open: dict[str, Run] = {}
         self.epoch = time.time() - time.perf_counter()
 
@@ -96,10 +95,12 @@ class Run:
         if busy := busy_handlers.get():
             self.inherited = tuple(x for x in self.inherited if not _holds(busy, x.handler))
         self.listeners = self.inherited
+        above = parent.span if parent and parent._is_traced else None
+        self._is_traced: bool = above is not None
         self.span = Span(
             id=f"{_ids.getrandbits(64):016x}",
-            trace_id=self._tree.id,
-            parent_id=parent.span.id if parent else None,
+            trace_id=above.trace_id if above else f"{_ids.getrandbits(128):032x}",
+            parent_id=above.id if above else None,
             name=name,
             kind=kind,
             start=self._tree.now(),
@@ -209,6 +210,7 @@ class Run:
         if self.is_heard_by(handler) or _holds(busy_handlers.get(), handler):
             return False
         added = (attach(handler, handler._is_async and is_async()),)
+        self._is_traced |= not handler._only_counts
         self.listeners += added
         self._own += added
         if inherit:

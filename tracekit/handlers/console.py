@@ -1,6 +1,5 @@
 """Prints a live, indented account of each run."""
 
-import functools
 import re
 import sys
 import weakref
@@ -79,10 +78,12 @@ class ConsoleHandler(Handler):
     def __copy__(self) -> Self:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # An open file cannot travel to another process.
-        options = {"color": self._color, "max_length": self._max_length}
-        return functools.partial(_unpickle, type(self), self._file is sys.stderr, options), ()
+    def __getstate__(self) -> dict[str, Any]:
+        # An open file cannot travel to another process, so only whether it is stderr does.
+        return vars(self) | {"_file": self._file is sys.stderr, "_steps": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _file=sys.stderr if state["_file"] else None)
 
     def _print(self, step: Step, *entries: Entry) -> None:
         safe = [
@@ -93,10 +94,6 @@ class ConsoleHandler(Handler):
         if safe:
             margin = f"[{step.account.label}] " if step.account.crowded else ""
             write(safe, margin, self._file, self._color)
-
-
-def _unpickle(cls: type[ConsoleHandler], to_stderr: bool, options: dict[str, Any]) -> Handler:
-    return cls(sys.stderr if to_stderr else None, **options)
 
 
 def _open_account(root: Span) -> Account:

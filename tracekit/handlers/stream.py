@@ -1,6 +1,5 @@
 """Hands a run's tokens to a chat interface."""
 
-import functools
 import inspect
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -43,11 +42,7 @@ class StreamHandler(Handler):
         self.error: SpanError | None = None
         self._on_token = on_token
         self._prefix = answer_prefix if final_only else None
-        self._steps: dict[str, Step] = {}
-        self._open_runs = 0
-        self._lock = threading.RLock()
-        self._queue = TokenQueue()
-        self._closed = False
+        self._reset()
         if _is_coroutine_function(on_token):
             # The hooks then go through a mailbox, which awaits what they return.
             self._is_async = True  # type: ignore[misc]
@@ -98,9 +93,19 @@ class StreamHandler(Handler):
     def __copy__(self) -> Self:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        options = {"final_only": True, "answer_prefix": self._prefix} if self._prefix else {}
-        return functools.partial(type(self), self._on_token, **options), ()  # type: ignore[arg-type]
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_steps", "_lock", "_queue")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._reset()
+
+    def _reset(self) -> None:
+        self._steps: dict[str, Step] = {}
+        self._open_runs = 0
+        self._lock = threading.RLock()
+        self._queue = TokenQueue()
+        self._closed = False
 
     def _readable_queue(self) -> TokenQueue:
         if self._on_token is not None:

@@ -80,10 +80,7 @@ class Step:
 
     def event(self, event: Event) -> None:
         if event.name == "agent_finish" and not self._silent and isinstance(event.data, dict):
-            # A tool may answer directly, a limit may stop the agent, middleware may edit it.
-            output, reply = answer_text(event.data.get("output")), "".join(self._answer.held)
-            if not reply or reply.strip() not in output:
-                self._answer.held = [output]
+            self._hold_if_different(event.data.get("output"))
 
     def end(self, span: Span) -> list[str]:
         if span.status != "ok":
@@ -97,9 +94,16 @@ class Step:
                 tokens = self.token(span, text)
             self._answer.held = [] if acts else self._pieces
         if self.is_root and self._prefix is not None and not (self._answer.sent or self._silent):
-            unspoken = "" if span.kind == "llm" else answer_text(span.output)
-            tokens += filter(None, self._answer.held or [unspoken])
+            if span.kind != "llm":
+                self._hold_if_different(span.output)
+            tokens += filter(None, self._answer.held)
         return tokens
+
+    def _hold_if_different(self, output: object) -> None:
+        """A tool may answer directly, a limit may stop the agent, a later step may edit a reply."""
+        answer = answer_text(output)
+        if answer and answer.strip() != "".join(self._answer.held).strip():
+            self._answer.held = [answer]
 
     def _is_aside(self, span: Span, parent: "Step") -> bool:
         """Whether nothing said at or below this span is for the reader."""

@@ -25,7 +25,7 @@ class UsageHandler(Handler):
     Once a cap is reached, each further call raises `BudgetExceeded` before it is sent.
     """
 
-    _is_ours = True
+    _is_ours = _only_counts = True
 
     def __init__(
         self,
