@@ -92,7 +92,7 @@ def script_weather(provider):
 
 
 def weather_agent(provider, tool=weather, **model_options):
-    from langchain.agents import create_agent
+    from tests.capture.compatibility import create_agent
 
     script_weather(provider)
     return create_agent(provider.chat_model(**model_options), [tool])

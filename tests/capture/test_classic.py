@@ -1,16 +1,16 @@
 import pytest
-from langchain_classic.agents import AgentExecutor, create_react_agent, create_tool_calling_agent
-from langchain_classic.chains import LLMChain, LLMMathChain, SimpleSequentialChain
-from langchain_classic.memory import ConversationBufferMemory
 from langchain_core.prompts import ChatPromptTemplate, PromptTemplate
 from langchain_core.tools import StructuredTool, ToolException
 from langchain_openai import OpenAI
 
 import tracekit
+from tests.capture.compatibility import classic
 from tests.support import MODES, Recorder, call, named, of_kind, outline, script_weather, weather
 from tracekit.demo.provider import Reply
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+agents, chains, memory = classic("agents"), classic("chains"), classic("memory")
 
 ACTION = "I should look.\nAction: weather\nAction Input: Oslo"
 FINISH = "Thought: I know it.\nFinal Answer: It is sunny."
@@ -23,8 +23,8 @@ def react(provider, function=weather, **options):
         )
     ]
     prompt = PromptTemplate.from_template("{tools} {tool_names}\n{input}\n{agent_scratchpad}")
-    agent = create_react_agent(provider.chat_model(), tools, prompt)
-    return AgentExecutor(agent=agent, tools=tools, **options)
+    agent = agents.create_react_agent(provider.chat_model(), tools, prompt)
+    return agents.AgentExecutor(agent=agent, tools=tools, **options)
 
 
 def events(trace):
@@ -52,8 +52,8 @@ def test_a_tool_calling_executor_reports_each_action_once(provider, mode):
     script_weather(provider)
     tools = [StructuredTool.from_function(weather)]
     prompt = ChatPromptTemplate([("user", "{input}"), ("placeholder", "{agent_scratchpad}")])
-    agent = create_tool_calling_agent(provider.chat_model(), tools, prompt)
-    call(AgentExecutor(agent=agent, tools=tools), mode, {"input": "?"}, heard := Recorder())
+    agent = agents.create_tool_calling_agent(provider.chat_model(), tools, prompt)
+    call(agents.AgentExecutor(agent=agent, tools=tools), mode, {"input": "?"}, heard := Recorder())
 
     assert events(heard.trace) == [
         ("agent_action", {"tool": "weather", "input": {"city": "Oslo"}, "thought": "Let me look."}),
@@ -82,7 +82,9 @@ def test_errors_that_the_executor_swallows_keep_their_status(provider, mode):
 
 def test_memory_shows_in_the_input_and_the_prompt(provider):
     prompt = PromptTemplate.from_template("{history}\n{input}")
-    chain = LLMChain(llm=provider.chat_model(), prompt=prompt, memory=ConversationBufferMemory())
+    chain = chains.LLMChain(
+        llm=provider.chat_model(), prompt=prompt, memory=memory.ConversationBufferMemory()
+    )
     chain.invoke({"input": "I am Ada"})
     call(chain, "invoke", {"input": "Who am I?"}, heard := Recorder())
 
@@ -96,8 +98,8 @@ def test_memory_shows_in_the_input_and_the_prompt(provider):
 def test_sequential_and_math_chains_nest(provider):
     provider.script("six times seven", "```text\n6 * 7\n```")
     model = provider.chat_model()
-    first = LLMChain(llm=model, prompt=PromptTemplate.from_template("{riddle}"))
-    chain = SimpleSequentialChain(chains=[first, LLMMathChain.from_llm(model)])
+    first = chains.LLMChain(llm=model, prompt=PromptTemplate.from_template("{riddle}"))
+    chain = chains.SimpleSequentialChain(chains=[first, chains.LLMMathChain.from_llm(model)])
     call(chain, "invoke", "The answer?", heard := Recorder())
 
     assert outline(heard.trace) == [

@@ -4,13 +4,13 @@ import threading
 from typing import TypedDict
 
 import pytest
-from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool, ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 
 import tracekit
+from tests.capture.compatibility import agent_outline, create_agent
 from tests.support import (
     MODES,
     QUESTION,
@@ -45,7 +45,7 @@ def test_an_agent_run_is_one_priced_trace(provider, mode):
     call(weather_agent(provider), mode, QUESTION, tracekit.TraceHandler())
 
     (trace,) = tracekit.Store().traces()
-    assert outline(trace, "kind", "status") == [
+    assert agent_outline(trace, "kind", "status") == [
         "LangGraph agent ok",
         "  model chain ok",
         "    ChatOpenAI llm ok",
@@ -190,7 +190,7 @@ def test_a_sub_agent_keeps_its_own_actions(provider):
 
     def delegate(task: str) -> str:
         """Ask the forecaster."""
-        return inner.invoke({"messages": [("user", task)]})["messages"][-1].text
+        return inner.invoke({"messages": [("user", task)]})["messages"][-1].content
 
     provider.script(
         Reply(tool_calls=[("delegate", {"task": "Oslo"})]),
@@ -218,7 +218,7 @@ def test_cancelling_an_agent_cancels_its_open_spans(provider):
 
     asyncio.run(main())
 
-    assert outline(heard.trace, "status") == [
+    assert agent_outline(heard.trace, "status") == [
         "LangGraph cancelled",
         "  model cancelled",
         "    ChatOpenAI cancelled",

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import tracekit
+from tests.capture.compatibility import agent_outline
 from tests.support import QUESTION, run_python, weather_agent
 
 
@@ -14,7 +15,7 @@ def test_every_switch_at_once_records_and_counts_once(provider):
         agent.invoke(QUESTION, {"callbacks": [tracekit.TraceHandler(session="s"), usage]})
 
     for (trace,) in (run.traces, tracekit.Store().traces()):
-        assert (len(trace.spans), trace.total_tokens) == (7, 160)
+        assert (len(agent_outline(trace, "kind")), trace.total_tokens) == (7, 160)
         assert (trace.project, trace.session, trace.user) == ("inner", "s", "7")
         assert trace.tags == ["a", "b"]
     assert usage.total_tokens == 160

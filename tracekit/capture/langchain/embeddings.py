@@ -40,7 +40,7 @@ class _EmbeddingRun(Run):
 def capture_subclasses(module: ModuleType) -> None:
     base = module.Embeddings
 
-    def __init_subclass__(cls: type, **kwargs: Any) -> None:
+    def __init_subclass__(cls: type, /, **kwargs: Any) -> None:
         super(base, cls).__init_subclass__(**kwargs)
         with _recording:
             _wrap_class(cls, base)

@@ -114,7 +114,8 @@ def read_response(run: Run, result: LLMResult, partial: bool = False) -> list[Me
     _read_usage(run, call, getattr(message, "usage_metadata", None) or {}, facts)
     if partial:
         choices = [choice for choice in choices if choice["parts"]]
-        if run.usage and not call.finish_reason:  # the provider's count stops where the stream did
+        # A running total stops where the stream did. A mere opening count is completed when billed.
+        if run.usage and run.usage.output_tokens > 1 and not call.finish_reason:
             run.usage = replace(run.usage, estimated=True)
     return choices or None
 

@@ -13,7 +13,7 @@ _PREFIXING_TIERS = ("flex", "priority")
 
 def _part(values: Facts, key: str) -> Facts:
     part = values.get(key)
-    return part if isinstance(part, Mapping) else {}
+    return part if isinstance(part, dict) else {}
 
 
 def _count(values: Facts, key: str) -> int:
@@ -46,29 +46,38 @@ def _standard(reports: Sequence[Facts], facts: Facts) -> Usage | None:
     if not (input_tokens or output_tokens):
         return None
 
-    def subset(side: str, name: str) -> int:
-        keys = (name, *(f"{tier}_{name}" for tier in _PREFIXING_TIERS))
-        parts = (_part(report, f"{side}_token_details") for report in reports)
-        return sum(_count(part, key) for part in parts if part for key in keys)
-
-    short = subset("input", "ephemeral_5m_input_tokens")
-    long = subset("input", "ephemeral_1h_input_tokens")
+    inputs = _subsets(reports, "input_token_details")
+    outputs = _subsets(reports, "output_token_details")
+    short = inputs.get("ephemeral_5m_input_tokens", 0)
+    long = inputs.get("ephemeral_1h_input_tokens", 0)
     server_tools = _part(_part(facts, "usage"), "server_tool_use")
     return Usage(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        cache_read_tokens=subset("input", "cache_read"),
+        cache_read_tokens=inputs.get("cache_read", 0),
         # Beside the lifetimes, the total is zero in some releases and their sum in others.
-        cache_write_tokens=max(subset("input", "cache_creation"), short + long),
-        reasoning_tokens=subset("output", "reasoning"),
+        cache_write_tokens=max(inputs.get("cache_creation", 0), short + long),
+        reasoning_tokens=outputs.get("reasoning", 0),
         details=_non_zero(
             cache_write_5m_tokens=short,
             cache_write_1h_tokens=long,
-            input_audio_tokens=subset("input", "audio"),
-            output_audio_tokens=subset("output", "audio"),
+            input_audio_tokens=inputs.get("audio", 0),
+            output_audio_tokens=outputs.get("audio", 0),
             web_searches=_count(server_tools, "web_search_requests"),
         ),
     )
+
+
+def _subsets(reports: Sequence[Facts], side: str) -> dict[str, int]:
+    """Summed by name, without the tier's prefix that `flex_cache_read` has."""
+    sums: dict[str, int] = {}
+    for report in reports:
+        for key, count in _part(report, side).items():
+            if count and isinstance(count, int):
+                tier, _, rest = key.partition("_")
+                name = rest if tier in _PREFIXING_TIERS else key
+                sums[name] = sums.get(name, 0) + count
+    return sums
 
 
 def _openai_fields(reported: Facts) -> Usage | None:
