@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tracekit.capture import langchain as _langchain
+from tracekit.capture import sdk as _sdk
 from tracekit.capture import threads as _threads
 from tracekit.capture.decorators import agent, chain, llm, retriever, tool
 from tracekit.capture.manual import current_span, span
@@ -77,6 +78,7 @@ __all__ = [
 ]
 
 _langchain.install()
+_sdk.install()
 _threads.install()
 if _settings.is_on("TRACEKIT_TRACING"):
     init()

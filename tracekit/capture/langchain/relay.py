@@ -223,6 +223,7 @@ def on_llm_end(bridge: object, response: LLMResult, *, run_id: UUID, **hook: Any
             and (response.llm_output or {}).get("token_usage") == {}
         ):
             run.usage = Usage()  # text completions put a whole batch's usage on its first prompt
+        run.settle_sdk_calls()
         run.finish(reply)
     return run
 
@@ -230,7 +231,9 @@ def on_llm_end(bridge: object, response: LLMResult, *, run_id: UUID, **hook: Any
 def on_llm_error(bridge: object, error: BaseException, *, run_id: UUID, **hook: Any) -> Run | None:
     if run := runs.take(run_id):
         partial = hook.get("response")
-        _fail(run, error, models.read_response(run, partial, partial=True) if partial else None)
+        reply = models.read_response(run, partial, partial=True) if partial else None
+        seen = run.settle_sdk_calls()
+        _fail(run, error, reply or seen)
     return run
 
 

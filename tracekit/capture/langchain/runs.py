@@ -8,6 +8,8 @@ from uuid import UUID
 from langchain_core.runnables.config import var_child_runnable_config
 
 from tracekit.capture.langchain.callsite import CallSite
+from tracekit.capture.langchain.sdk_calls import find_host, latest_model_run
+from tracekit.capture.sdk import hosting
 from tracekit.core import context
 from tracekit.core.budget import BudgetExceeded
 from tracekit.core.handler import BaseHandler
@@ -37,6 +39,8 @@ class LangChainRun(Run):
     #: The prompts of one `generate` call share their parameters, and this is the first.
     batch: "tuple[object, LangChainRun] | None" = None
     last_child_error: str | None = None
+    #: The SDK calls of a model run, once it has made one.
+    host: hosting.Host | None = None
 
     def __init__(
         self,
@@ -58,6 +62,11 @@ class LangChainRun(Run):
             else None,
         )
         self._reporters: dict[str, object] = {}
+
+    def settle_sdk_calls(self) -> Any:
+        """Take what the SDK hook saw of this model run, and return the reply."""
+        host, self.host = self.host, None
+        return host.settle() if host else None
 
     def enter_loosely(self) -> None:
         """Enclose plain code, for the steps that LangChain's own context variable skips.
@@ -90,6 +99,7 @@ def begin(run: LangChainRun, bridge: object, run_id: UUID, site: CallSite) -> No
     if run.span.call is None:
         _join(run, bridge, site)
         return
+    latest_model_run.set(run_id)
     # All join at once, since a budget's refusal keeps LangChain from calling the later ones.
     for handler in (bridge, *site.handlers()):
         _join(run, handler, site)
@@ -140,4 +150,18 @@ def _enclosing_run() -> Run | None:
     return _open.get(run_id.int) if run_id else None
 
 
+def _host_of(run_id: UUID, is_certain: bool) -> hosting.Host | None:
+    run = _open.get(run_id.int) or _cut_off.get(run_id.int)
+    # Once a model streams, its consumer runs in the same context.
+    if run is None or run.span.call is None or (not is_certain and "token" in run._reporters):
+        return None
+    run.host = run.host or hosting.Host(run)
+    return run.host
+
+
+def _find_host() -> hosting.Host | None:
+    return find_host(_host_of) if _open or _cut_off else None
+
+
 context.framework_run = _enclosing_run
+hosting.find_host = _find_host

@@ -1,0 +1,69 @@
+"""The billed endpoints, and how each spells its prompt."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tracekit.capture.sdk.anthropic_replies import MessageReply
+from tracekit.capture.sdk.openai_replies import ChatReply, EmbeddingReply, ResponsesReply
+from tracekit.capture.sdk.reply import Json, Reply
+from tracekit.model.blocks import message_from_dict
+from tracekit.model.messages import Message
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import Kind
+
+
+class Endpoint(NamedTuple):
+    name: str
+    kind: Kind
+    #: Removes the prompt from a request's fields, and returns it as the span's input.
+    take_input: Callable[[Json], Any]
+    reply: Callable[[], Reply]
+
+
+def _messages(given: Any, system: Any = None) -> list[Message]:
+    if not isinstance(given, list | tuple):  # an iterator is the SDK's to advance
+        given = [] if given is None else [{"role": "user", "content": given}]
+    preamble = [{"role": "system", "content": system}] if system else []
+    return [message_from_dict(message) for message in (*preamble, *given)]
+
+
+def _texts(given: Any) -> list[Any]:
+    """Each input is a text or a list of token ids, and may come without a list around it."""
+    is_list = isinstance(given, list | tuple)
+    items = given if is_list and not (given and isinstance(given[0], int)) else [given]
+    return [
+        f"[{len(item)} token ids]" if isinstance(item, list | tuple) else item for item in items
+    ]
+
+
+def _chat_input(fields: Json) -> list[Message]:
+    return _messages(fields.pop("messages", None), fields.pop("system", None))
+
+
+def _responses_input(fields: Json) -> list[Message]:
+    return _messages(fields.pop("input", None), fields.pop("instructions", None))
+
+
+def _completion_input(fields: Json) -> list[Message]:
+    return _messages([{"role": "user", "content": p} for p in _texts(fields.pop("prompt", ""))])
+
+
+def _embedding_input(fields: Json) -> Any:
+    return snapshot(_texts(fields.pop("input", [])))
+
+
+_ENDPOINTS = {
+    "openai": {
+        "chat/completions": Endpoint("chat", "llm", _chat_input, ChatReply),
+        "completions": Endpoint("completions", "llm", _completion_input, ChatReply),
+        "responses": Endpoint("responses", "llm", _responses_input, ResponsesReply),
+        "responses/compact": Endpoint("responses.compact", "llm", _responses_input, ResponsesReply),
+        "embeddings": Endpoint("embeddings", "embedding", _embedding_input, EmbeddingReply),
+    },
+    "anthropic": {"v1/messages": Endpoint("messages", "llm", _chat_input, MessageReply)},
+}
+
+
+def endpoint_for(sdk: str, method: str, url: object) -> Endpoint | None:
+    path = str(url).partition("?")[0].strip("/")
+    return _ENDPOINTS[sdk].get(path) if method.lower() == "post" else None
