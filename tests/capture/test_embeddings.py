@@ -65,6 +65,13 @@ def test_each_call_is_one_span_without_its_vectors(cls, prefix, method, given, t
     assert span.cost == pytest.approx(span.usage.input_tokens * 0.02e-6)
 
 
+def test_a_batch_too_large_to_store_is_estimated_whole():
+    with tracekit.track_usage() as usage:
+        Own().embed_documents(["the quick brown fox jumps over the lazy dog"] * 30_000)
+
+    assert (usage.total_tokens, usage.estimated_calls) == (pytest.approx(9 * 30_000, rel=0.15), 1)
+
+
 def test_a_cache_is_charged_only_for_its_misses():
     cached = classic("embeddings").CacheBackedEmbeddings(Own(), InMemoryStore())
     with tracekit.tracing() as run:

@@ -5,13 +5,14 @@ A class is passed over unless it names a model and does the work itself.
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 from tracekit.capture.manual import close_run, in_running_loop
 from tracekit.core import context
 from tracekit.core.run import Run
+from tracekit.cost.tokens import approximate
 from tracekit.faults import Guard
 from tracekit.model.snapshot import snapshot
 from tracekit.model.span import Usage
@@ -20,6 +21,7 @@ _METHODS = ("embed_query", "embed_documents", "aembed_query", "aembed_documents"
 _MODEL_FIELDS = ("model", "model_name", "model_id", "repo_id")
 #: As the chat models of these packages name their provider.
 _PROVIDERS = {"aws": "amazon_bedrock", "core": None, "classic": None, "community": None}
+_SAMPLE_SIZE = 200
 _WRAPPED = "_tracekit_wrapped"
 
 _recording = Guard("recording an embedding")
@@ -32,9 +34,24 @@ class _EmbeddingRun(Run):
         self.owner_id = id(owner)
         #: The tokens that the provider reported, for each request.
         self.counts: list[int] = []
+        is_cut = isinstance(texts, list | tuple) and len(self.span.input) != len(texts)
+        self._estimate = _estimate_from_sample(texts) if is_cut else None
         assert self.span.call is not None
         self.span.call.provider = _provider(type(owner))
         self.span.model = self.span.call.request_model = snapshot(model.removeprefix("models/"))
+
+    def settle_usage(self, succeeded: bool) -> None:
+        if self.counts:
+            self.usage = Usage(input_tokens=sum(self.counts))
+        elif succeeded and not self._billed_below:
+            self.usage = self._estimate
+
+
+def _estimate_from_sample(texts: Sequence[Any]) -> Usage:
+    """For a batch too large to keep whole, as the usual estimate sees only what was kept."""
+    sample = "".join(f"{text}\n" for text in texts[:: len(texts) // _SAMPLE_SIZE + 1])
+    characters = sum(len(str(text)) for text in texts)
+    return Usage(round(characters * approximate(sample) / len(sample)), estimated=True)
 
 
 def capture_subclasses(module: ModuleType) -> None:
@@ -126,9 +143,8 @@ class _Running:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         run = self._run
         context.leave(run, self._entry)
-        if run.counts:
-            run.usage = Usage(input_tokens=sum(run.counts))
         with _recording:
+            run.settle_usage(succeeded=error is None)
             run.output = _shape([self.result] if self._single else self.result)
         close_run(run, error)
 
