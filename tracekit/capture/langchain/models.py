@@ -1,7 +1,6 @@
 """Reads a model call's request and reply out of LangChain's objects."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,6 +11,7 @@ from tracekit.capture.langchain import cache_hits, usage
 from tracekit.capture.langchain.callsite import CallSite
 from tracekit.capture.langchain.usage import Facts
 from tracekit.capture.langchain.values import to_message
+from tracekit.capture.tools import read_tools
 from tracekit.core.run import Run
 from tracekit.model.messages import Message, text_message
 from tracekit.model.snapshot import snapshot
@@ -53,31 +53,9 @@ def read_request(run: Run, parameters: dict[str, Any], site: CallSite) -> None:
     )
     offered = parameters.get("tools") or parameters.get("functions")
     if offered := offered or parameters.get("toolConfig") or parameters.get("tool_config"):
-        call.tools = list(_tools(snapshot(offered)))
+        call.tools = read_tools(offered)
     span.model = _billed_model(call.request_model, call)
     span.metadata = {k: v for k, v in span.metadata.items() if not k.startswith("ls_")}
-
-
-def _tools(offered: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(offered, dict):
-        offered = offered.get("tools")
-    for entry in offered if isinstance(offered, list) else ():
-        if not isinstance(entry, dict) or "cachePoint" in entry:
-            continue
-        if declared := entry.get("function_declarations"):
-            yield from _tools(declared)
-            continue
-        tool = entry.get("function") or entry.get("toolSpec") or entry
-        # Gemini's own tools are a lone key, as in `{"google_search": {}}`.
-        key = next((key for key, value in entry.items() if value is not None), None)
-        yield {
-            "name": tool.get("name") or entry.get("type") or key,
-            "description": tool.get("description"),
-            "parameters": tool.get("parameters")
-            or tool.get("input_schema")
-            or tool.get("parameters_json_schema")
-            or (tool.get("inputSchema") or {}).get("json"),
-        }
 
 
 def read_chunk(run: Run, token: Any, chunk: Any) -> None:
