@@ -91,7 +91,7 @@ def make_price(
 
 
 def _name(value: object, what: str) -> str:
-    if not isinstance(value, str) or not value.strip():
+    if not isinstance(value, str) or not value.strip() or not value.strip().isprintable():
         raise ValueError(f"{what} must be a name, not {value!r}")
     return value.strip().lower()
 

@@ -14,7 +14,9 @@ _FIELD_BY_WORDS = {field.replace("_", ""): field for field in FIELDS} | {
     "prompt": "input",
     "completion": "output",
     "cachedinput": "cache_read",
-    **dict.fromkeys(("note", "comment", "comments", "description", "source", "url"), "notes"),
+    **dict.fromkeys(
+        ("note", "comment", "comments", "remarks", "description", "source", "url"), "notes"
+    ),
 }
 #: What a heading may add without changing its meaning. "Per 1K" is not among it.
 _UNIT = re.compile(r"price|cost|rate|usd|dollars|(per)?(1?million|1m|mtok)|perm|tokens?")

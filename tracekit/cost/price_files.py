@@ -22,6 +22,8 @@ def read_price_file(path: str | os.PathLike[str]) -> list[Entry]:
     file = Path(os.path.expanduser(path))
     try:
         return _entries(list(_records(decode_text(file.read_bytes()), file.suffix.lower())))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{file}: line {error.lineno}: invalid JSON ({error.msg})") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{file}: {error}") from None
 
@@ -39,8 +41,9 @@ def _records(text: str, suffix: str) -> Iterator[_Record]:
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ValueError(f"the key {key!r} appears twice, with different values")
+        found[key] = value
     return found
 
 
@@ -54,6 +57,8 @@ def _from_document(document: Any) -> Iterator[_Record]:
             for name, model in value.items():
                 if isinstance(model, dict):
                     raise ValueError(f"alias {name!r}: put quotes around a name that holds a dot")
+                if not model:
+                    raise ValueError(f"alias {name!r}: the model's name is missing")
                 yield f"alias {name!r}", [("model", name), ("alias_of", model)]
         elif section not in ("prices", "models"):
             yield _record(repr(key), value, key)
