@@ -88,6 +88,7 @@ def create_app(model):
 
         stream = tracekit.StreamHandler(final_only=True)
         run = workers.submit(answer, conversation, message, stream)
+        run.add_done_callback(lambda _: stream.close())  # in case the agent never starts
 
         def lines():
             for text in stream:  # ends when the run ends or fails
