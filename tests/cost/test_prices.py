@@ -84,7 +84,8 @@ def test_date_tier_and_long_context():
     million = Usage(1_000_000)
     assert bill("o3", "openai", million, at=datetime(2025, 5, 1, tzinfo=UTC)).cost == 10
     assert bill("o3", "openai", million).cost == 2
-    flex = bill("o3", "openai", million, price_context={"service_tier": "flex"})
+    later = datetime(2026, 11, 1, tzinfo=UTC)
+    flex = bill("o3", "openai", million, at=later, price_context={"service_tier": "flex"})
     assert (flex.cost, flex.price.uncertain) == (1, None)
     assert bill("gemini-2.5-pro", "google", Usage(200_000)).cost == 0.25
     assert bill("gemini-2.5-pro", "google", Usage(200_001)).cost == 0.5000025

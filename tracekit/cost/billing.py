@@ -10,8 +10,12 @@ _ESTIMATING = Guard("estimating a call's tokens")
 _PRICING = Guard("pricing a call")
 
 
-def bill_for(span: Span) -> Bill:
-    """The tokens and cost of a finished call. A cost that the span already has is kept."""
+def bill_for(span: Span, *, as_made: bool = False) -> Bill:
+    """The tokens and cost of a finished call. A cost that the span already has is kept.
+
+    `as_made` is for a call of this process. It gets the user's prices as they were at its start,
+    not the latest, so that readers who come at different times agree.
+    """
     if span.call and span.call.cache_hit:
         return Bill(Usage(), 0.0, None)
     usage = span.usage
@@ -21,7 +25,7 @@ def bill_for(span: Span) -> Bill:
         usage = estimate_usage(span) if usage is None else complete_usage(span, usage)
     if usage is not None:
         with _PRICING:
-            return price_call(span, usage)
+            return price_call(span, usage, as_made)
     return Bill(usage, None, None)
 
 

@@ -16,11 +16,9 @@ class _Entry(Protocol):
     def bill(self, span: Span, usage: Usage, doubt: str | None) -> Bill | None: ...
 
 
-def price_call(span: Span, usage: Usage) -> Bill:
+def price_call(span: Span, usage: Usage, as_made: bool) -> Bill:
     call = span.call or _NO_CALL
-    # A call that a run is closing has no end yet. Its readers come at different times and must
-    # agree, so it gets the prices of its start. A stored span gets the latest ones.
-    book = price_book(span.start if span.end is None else None)
+    book = price_book(span.start if as_made else None)
     entry, doubt = _choose(book, span.model, call.provider, call.request_model, call.deployment)
     if entry and (bill := entry.bill(span, usage, doubt)):
         return bill
