@@ -15,6 +15,7 @@ PRICES = {
     "gpt-4.1-mini": ("0.40", "0.10", "1.60"),
     "gpt-5": ("1.25", "0.125", "10"),
     "gpt-5-mini": ("0.25", "0.025", "2"),
+    "text-embedding-3-small": ("0.02", "0", "0"),
 }
 COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "reasoning_tokens")
 
@@ -27,8 +28,7 @@ def demo(tmp_path_factory):
         ledger = record_scenarios()
         assert tracekit.flush()
     traces = sorted(tracekit.Store(path).traces(), key=lambda trace: trace.start)
-    chat_ledger = [charge for charge in ledger if "messages" in charge.request.body]
-    return SimpleNamespace(traces=traces, chat_ledger=chat_ledger)
+    return SimpleNamespace(traces=traces, ledger=ledger)
 
 
 def named(demo, name):
@@ -67,17 +67,17 @@ def test_each_run_is_one_trace_with_its_true_status(demo):
 
 
 def test_every_billed_call_is_stored_once_with_its_tokens(demo):
-    calls = [span for trace in demo.traces for span in of_kind(trace, "llm") if span.usage]
+    calls = [span for trace in demo.traces for span in trace.spans if span.usage]
     stored = Counter((s.model, *(getattr(s.usage, count) for count in COUNTS)) for s in calls)
-    billed = Counter((c.model, *(getattr(c, count) for count in COUNTS)) for c in demo.chat_ledger)
+    billed = Counter((c.model, *(getattr(c, count) for count in COUNTS)) for c in demo.ledger)
     assert stored == billed
-    assert all(any(getattr(charge, count) for charge in demo.chat_ledger) for count in COUNTS)
+    assert all(any(getattr(charge, count) for charge in demo.ledger) for count in COUNTS)
 
 
 def test_the_totals_are_the_ledger_at_list_prices(demo):
-    billed = sum(list_price(charge) for charge in demo.chat_ledger if charge.model in PRICES)
+    billed = sum(list_price(charge) for charge in demo.ledger if charge.model in PRICES)
     assert sum(trace.cost for trace in demo.traces) == pytest.approx(float(billed), abs=1e-12)
-    assert sum(t.total_tokens for t in demo.traces) == sum(c.total_tokens for c in demo.chat_ledger)
+    assert sum(t.total_tokens for t in demo.traces) == sum(c.total_tokens for c in demo.ledger)
     unpriced = {trace.name: trace.unpriced_calls for trace in demo.traces if trace.unpriced_calls}
     assert unpriced == {"price_negotiation": 2}
 

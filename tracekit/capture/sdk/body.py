@@ -1,9 +1,11 @@
 """Watches the bytes of a response go by, whenever and however the caller reads them."""
 
+import base64
 import json
 import weakref
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from wrapt import ObjectProxy
@@ -15,11 +17,15 @@ _reading = Guard("reading an SDK's response")
 
 
 def observe(response: Any, call: SdkCall, is_stream: bool) -> None:
-    call.is_answered = True
-    is_stream = is_stream and "json" not in response.headers.get("content-type", "")
+    call.note_answer(response.request)
+    content_type = response.headers.get("content-type", "")
+    is_stream = is_stream and "json" not in content_type
     if is_stream:
         call.note_stream()
     reader = _Reader(call, is_stream)
+    if "amazon.eventstream" in content_type:
+        with suppress(ImportError):  # without botocore, the SDK cannot read it either
+            reader.frames = import_module("botocore.eventstream").EventStreamBuffer()
     if response.is_stream_consumed:
         reader.feed(response.content)
         reader.flush()
@@ -37,6 +43,8 @@ class _Reader:
     """Turns bytes into one JSON document, or into server-sent events."""
 
     decoder: Any = None
+    #: Bedrock wraps each event in a binary frame.
+    frames: Any = None
     on_drop: "weakref.finalize[..., Any] | None" = None
 
     def __init__(self, call: SdkCall, is_stream: bool) -> None:
@@ -51,12 +59,10 @@ class _Reader:
         with _reading:
             decoded = self.decoder.decode(chunk) if self.decoder else chunk
             for piece in [decoded] if isinstance(decoded, bytes) else decoded:
-                self._unread.append(piece)
-                if self._is_stream and b"\n" in piece:
-                    *lines, rest = b"".join(self._unread).split(b"\n")
-                    self._unread = [rest]
-                    for line in lines:
-                        self._read_line(line.rstrip(b"\r"))
+                if self.frames is None:
+                    self._read_text(piece)
+                else:
+                    self._read_frames(piece)
         # Callers often stop at the last event, and neither exhaust nor close the stream.
         if self.call.is_body_pending and self.call.reply.is_over:
             self.end(None)
@@ -81,6 +87,23 @@ class _Reader:
         with _reading:
             left_at_end = isinstance(error, GeneratorExit) and self.call.reply.is_complete
             self.call.end(None if left_at_end else error)
+
+    def _read_text(self, piece: bytes) -> None:
+        self._unread.append(piece)
+        if self._is_stream and b"\n" in piece:
+            *lines, rest = b"".join(self._unread).split(b"\n")
+            self._unread = [rest]
+            for line in lines:
+                self._read_line(line.rstrip(b"\r"))
+
+    def _read_frames(self, piece: bytes) -> None:
+        self.frames.add_data(piece)
+        for frame in self.frames:
+            payload = _parse(frame.payload) or {}
+            if failure := frame.headers.get(":exception-type"):
+                self.call.note_event({"type": "error", "error": payload | {"type": failure}})
+            elif event := _parse(base64.b64decode(payload.get("bytes", ""))):
+                self.call.note_event(event)
 
     def _read_line(self, line: bytes) -> None:
         if line.startswith(b"data:"):

@@ -1,6 +1,8 @@
 """One billed request of an SDK, from its arguments to the end of its reply."""
 
 import copy
+import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -68,11 +70,7 @@ class SdkCall:
         assert call is not None
         span.model = call.request_model = self.request_model
         call.provider, call.deployment = self._provider or self._sdk, self._deployment
-        with _reading:
-            rest = {k: v for k, v in self._body.items() if k not in _NOT_PARAMETERS}
-            span.input = endpoint.take_input(rest)
-            call.parameters = snapshot(rest)
-            call.tools = read_tools(self._body.get("tools") or self._body.get("functions"))
+        self._describe(run)
         run.start(lambda: self._is_async)
         for listener in self._host.run.listeners if self._host else ():
             run.join(listener.handler, False, lambda: self._is_async)
@@ -90,6 +88,25 @@ class SdkCall:
                 handler._admit_call(self.run.span, wrappers)
         if self.is_ended:
             self._finish(self.run)
+
+    def _describe(self, run: Run) -> None:
+        span, call = run.span, run.span.call
+        assert call is not None
+        with _reading:
+            rest = {k: v for k, v in self._body.items() if k not in _NOT_PARAMETERS}
+            span.input = self._endpoint.take_input(rest)
+            call.parameters = snapshot(rest)
+            call.tools = read_tools(self._body.get("tools") or self._body.get("functions"))
+
+    def note_answer(self, request: Any) -> None:
+        self.is_answered = True
+        # An iterator is the SDK's to advance, so its items are known only from what was sent.
+        if lazy := [key for key, value in self._body.items() if isinstance(value, Iterator)]:
+            with _reading:
+                sent = json.loads(request.content)
+                self._body = self._body | {key: sent.get(key) for key in lazy}
+                if self.run:
+                    self._describe(self.run)
 
     def note_retry(self, reason: str | None) -> None:
         self._attempt += 1

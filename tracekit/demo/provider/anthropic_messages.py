@@ -35,7 +35,7 @@ def respond(request: Request, reply: Reply) -> Response:
         return Response(body=message | ({"usage": usage} if usage else {}), charge=charge)
 
     first = usage | {"output_tokens": 1, "output_tokens_details": None} if usage else {}
-    opening = {**head, "content": [], "stop_reason": None, "usage": first}
+    opening: Json = {**head, "content": [], "stop_reason": None, "usage": first}
     events: list[Json] = [{"type": "message_start", "message": opening}]
     for index, (_, empty, deltas) in enumerate(blocks):
         events.append({"type": "content_block_start", "index": index, "content_block": empty})
