@@ -264,14 +264,14 @@ class Run:
         if self._billed_below:
             unbilled = tuple(x for x in unbilled if not _holds(self._billed_below, x))
         dispatch(unbilled, "_on_call_billed", span, replaces)
-        if span.status == "ok" or self.usage is not None or self._tokens:
+        if span.status in ("ok", "cancelled") or self.usage is not None or self._tokens:
             for run in self.ancestors():
                 if run.span.kind == span.kind:
                     run._billed_below += unbilled
 
 
 def _settle(usage: Usage | None, cost: float | None, span: Span) -> Bill:
-    return bill_for(with_bill(span, Bill(usage, cost, None)))
+    return bill_for(with_bill(span, Bill(usage, cost, None)), as_made=True)
 
 
 def _holds(items: tuple[object, ...], item: object) -> bool:
