@@ -28,6 +28,9 @@ def demo(tmp_path_factory):
         ledger = record_scenarios()
         assert tracekit.flush()
     traces = sorted(tracekit.Store(path).traces(), key=lambda trace: trace.start)
+    # The articles are indexed in one request, before any run is traced.
+    [indexing] = (charge for charge in ledger if len(charge.request.body.get("input", ())) > 1)
+    ledger.remove(indexing)
     return SimpleNamespace(traces=traces, ledger=ledger)
 
 

@@ -65,6 +65,7 @@ def test_leaving_a_helper_keeps_the_usage_seen(provider, seen):
         assert [next(stream.text_stream), next(stream.text_stream)] == TEN[:2]
     assert_left_after_two(seen)
     assert (seen.spans[0].usage.input_tokens, seen.spans[0].usage.estimated) == (343, True)
+    assert seen.spans[0].usage.output_tokens > 0
 
 
 @pytest.mark.parametrize("api", ["chat", "messages"])

@@ -4,7 +4,6 @@ import copy
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from tracekit.capture.sdk.endpoints import Endpoint
@@ -141,9 +140,7 @@ class SdkCall:
         span, call, reply = run.span, run.span.call, self.reply
         assert call is not None
         with _reading:
-            if usage := reply.usage():
-                # The provider's count stops where a broken stream did, and its bill may not.
-                run.usage = usage if reply.is_complete else replace(usage, estimated=True)
+            run.usage = reply.usage() or run.usage
             # AzureChatOpenAI appends the version that its user declared.
             if reply.model and not call.parameters.get("model_version"):
                 span.model = snapshot(reply.model)
