@@ -6,7 +6,7 @@ from flask import Flask
 
 from tracekit.store import Store
 from tracekit_dashboard import current, errors, security, templating
-from tracekit_dashboard.views import trace, traces
+from tracekit_dashboard.views import otlp, trace, traces
 
 
 def create_app(store: Store | str | os.PathLike[str] | None = None) -> Flask:
@@ -18,4 +18,5 @@ def create_app(store: Store | str | os.PathLike[str] | None = None) -> Flask:
     errors.install(app)
     app.register_blueprint(traces.blueprint)
     app.register_blueprint(trace.blueprint)
+    app.register_blueprint(otlp.blueprint)
     return app

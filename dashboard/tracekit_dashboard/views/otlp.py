@@ -1,0 +1,106 @@
+"""The OTLP/HTTP receiver."""
+
+import gzip
+import io
+import zlib
+from typing import IO, Protocol
+
+from flask import Blueprint, Response, request
+from werkzeug.exceptions import (
+    BadRequest,
+    HTTPException,
+    MethodNotAllowed,
+    RequestEntityTooLarge,
+    ServiceUnavailable,
+    UnsupportedMediaType,
+)
+
+from tracekit.store.errors import StoreUnavailable
+from tracekit_dashboard.current import current_store
+
+blueprint = Blueprint("otlp", __name__)
+
+#: Of a body, both as sent and once decompressed.
+MAX_BYTES = 32 * 2**20
+
+_JSON = "application/json"
+_PROTOBUF = ("application/x-protobuf", "application/protobuf")
+_RETRY_SECONDS = 2
+#: The `google.rpc.Code` of each HTTP status.
+_CODES = {400: 3, 401: 16, 403: 7, 405: 12, 413: 8, 415: 3, 503: 14}
+_UNKNOWN_CODE = 2
+
+
+class _Replies(Protocol):
+    def encode_success(self, rejected: int, message: str) -> bytes: ...
+    def encode_failure(self, code: int, message: str) -> bytes: ...
+
+
+# Other methods are routed here too, so that their refusal is in OTLP's form.
+@blueprint.route("/v1/traces", methods=["POST", "GET", "PUT", "PATCH", "DELETE"])
+def receive() -> Response:
+    # Imported here so that the dashboard starts without protobuf and the prices.
+    from tracekit.otel.incoming import otlp_json, protobuf
+    from tracekit.otel.incoming.reading import describe_rejections, read_spans
+    from tracekit.otel.incoming.wire import Undecodable
+
+    if request.method != "POST":
+        raise MethodNotAllowed(["POST"], "Send traces here with POST, as OTLP/HTTP.")
+    if request.mimetype not in (_JSON, *_PROTOBUF):
+        raise UnsupportedMediaType(f"The Content-Type must be {_PROTOBUF[0]} or {_JSON}.")
+    decode = otlp_json.decode if request.mimetype == _JSON else protobuf.decode
+    try:
+        received = read_spans(decode(_body()))
+        current_store().add(received.spans)
+    except Undecodable as error:
+        raise BadRequest(f"Nothing was stored: {error}.") from None
+    except StoreUnavailable as error:
+        raise ServiceUnavailable(str(error), retry_after=_RETRY_SECONDS) from None
+    message = f"Rejected {describe_rejections(received.rejected)}." if received.rejected else ""
+    replies, mimetype = _encoding()
+    return Response(replies.encode_success(received.rejected.total(), message), mimetype=mimetype)
+
+
+@blueprint.errorhandler(HTTPException)
+def _refuse(error: HTTPException) -> Response:
+    status = error.code or 500
+    replies, mimetype = _encoding()
+    message = (error.description or "").encode(errors="backslashreplace").decode()
+    body = replies.encode_failure(_CODES.get(status, _UNKNOWN_CODE), message)
+    return Response(body, status, error.get_headers(), mimetype=mimetype)
+
+
+def _encoding() -> tuple[_Replies, str]:
+    from tracekit.otel.incoming import otlp_json, protobuf
+
+    return (protobuf, request.mimetype) if request.mimetype in _PROTOBUF else (otlp_json, _JSON)
+
+
+def _body() -> bytes:
+    encoding = (request.content_encoding or "identity").strip().lower()
+    if encoding not in ("identity", "gzip"):
+        raise UnsupportedMediaType("The Content-Encoding must be gzip, or absent.")
+    too_large = RequestEntityTooLarge(
+        f"The body exceeds {MAX_BYTES >> 20} MiB uncompressed. "
+        "Send smaller batches: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
+    )
+    if (request.content_length or 0) > MAX_BYTES:
+        raise too_large
+    body = _read_within_limit(request.stream)
+    if encoding == "gzip" and len(body) <= MAX_BYTES:
+        try:
+            body = _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(body)))
+        except (OSError, EOFError, zlib.error) as error:
+            raise BadRequest(f"Nothing was stored: not valid gzip ({error}).") from None
+    if len(body) > MAX_BYTES:
+        raise too_large
+    return body
+
+
+def _read_within_limit(stream: IO[bytes] | gzip.GzipFile) -> bytes:
+    """All of it, or else a little more than the limit."""
+    blocks, size = [], 0
+    while size <= MAX_BYTES and (block := stream.read(2**20)):
+        blocks.append(block)
+        size += len(block)
+    return b"".join(blocks)

@@ -1,0 +1,101 @@
+"""Typed access to a span's attributes that keeps track of those not yet understood."""
+
+import json
+import math
+from typing import Any
+
+import msgspec
+
+from tracekit.model.snapshot import clean_text
+
+#: No call has more tokens, and sums of such counts stay far inside 64 bits.
+_LARGEST_COUNT = 10**12
+_decode = msgspec.json.Decoder().decode
+
+
+class Attributes:
+    """Reading an attribute removes it from `rest`. One of the wrong type is left there.
+
+    Where several keys are given, they are spellings of one fact and the first present wins.
+    """
+
+    __slots__ = ("rest",)
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.rest = values.copy()
+
+    def take(self, *keys: str) -> Any:
+        for key in keys:
+            if key in self.rest:
+                return self.rest.pop(key)
+        return None
+
+    def text(self, *keys: str) -> str | None:
+        """A name or an id, which may be a number."""
+        found = None
+        for key in keys:
+            value = self.rest.get(key)
+            if type(value) in (str, int) and value != "" and found in (None, value):
+                found = self.rest.pop(key)
+        return None if found is None else clean_text(str(found))
+
+    def count(self, *keys: str) -> int | None:
+        found = None
+        for key in keys:
+            if key in self.rest:
+                value = _as_count(self.rest[key])
+                if value is not None and found in (None, value):
+                    found = value
+                    del self.rest[key]
+        return found
+
+    def seconds(self, *keys: str) -> float | None:
+        for key in keys:
+            value: Any = self.rest.get(key)
+            if type(value) in (int, float) and 0 <= value < _LARGEST_COUNT:
+                return float(self.rest.pop(key))
+        return None
+
+    def structure(self, key: str, kind: type) -> Any:
+        """A list or a dict, sent as such or as JSON."""
+        if key in self.rest and isinstance(value := parsed(self.rest[key]), kind):
+            del self.rest[key]
+            return value
+        return None
+
+    def under(self, prefix: str) -> dict[str, Any]:
+        """All whose keys start so, by the rest of the key."""
+        keys = [key for key in self.rest if key.startswith(prefix)]
+        return {key[len(prefix) :]: self.rest.pop(key) for key in keys}
+
+    def rows(self, prefix: str) -> list[dict[str, Any]]:
+        """A flattened list, as in `PREFIX0.role`: each item's fields, in order."""
+        return take_rows(self.rest, prefix)
+
+
+def take_rows(values: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    rows: dict[int, dict[str, Any]] = {}
+    for key in [key for key in values if key.startswith(prefix)]:
+        index, _, field = key[len(prefix) :].partition(".")
+        if field and index.isdecimal() and len(index) < 10:
+            rows.setdefault(int(index), {})[field] = values.pop(key)
+    return [rows[index] for index in sorted(rows)]
+
+
+def parsed(value: Any) -> Any:
+    """The object or array in a JSON string. Anything else, a cut string too, stays as it is."""
+    if type(value) is not str or value[:20].lstrip()[:1] not in ("{", "["):
+        return value
+    try:
+        return _decode(value)
+    except (ValueError, RecursionError):
+        try:
+            return json.loads(value)  # which also takes NaN and lone surrogates
+        except (ValueError, RecursionError):
+            return value
+
+
+def _as_count(value: object) -> int | None:
+    if (isinstance(value, str) and value.isdecimal() and len(value) < 20) or (isinstance(value, float) and math.isfinite(value) and value.is_integer()):
+        value = int(value)
+    return value if type(value) is int and 0 <= value <= _LARGEST_COUNT else None

@@ -1,0 +1,140 @@
+"""Reads OpenInference, the vocabulary of Arize Phoenix's instrumentors."""
+
+from typing import Any
+
+from tracekit.model.messages import Message
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import MODEL_KINDS, Kind, ModelCall, Span
+from tracekit.otel.incoming.attributes import Attributes, take_rows
+from tracekit.otel.incoming.content import (
+    document_of,
+    flattened_message,
+    message_of,
+    tools_of,
+    value_of,
+)
+from tracekit.otel.incoming.usage import UsageKeys, read_usage
+from tracekit.otel.incoming.wire import WireSpan
+
+KIND_KEY = "openinference.span.kind"
+
+_KINDS: dict[str, Kind] = {
+    "AGENT": "agent",
+    "CHAIN": "chain",
+    "EMBEDDING": "embedding",
+    "LLM": "llm",
+    "RETRIEVER": "retriever",
+    "TOOL": "tool",
+}
+_USAGE = UsageKeys(
+    input=("llm.token_count.prompt",),
+    output=("llm.token_count.completion",),
+    total=("llm.token_count.total",),
+    cache_read=("llm.token_count.prompt_details.cache_read",),
+    cache_write=("llm.token_count.prompt_details.cache_write",),
+    reasoning=("llm.token_count.completion_details.reasoning",),
+    details={
+        "input_audio_tokens": ("llm.token_count.prompt_details.audio",),
+        "output_audio_tokens": ("llm.token_count.completion_details.audio",),
+    },
+)
+
+
+def kind_of(wire: WireSpan) -> Kind | None:
+    if KIND_KEY in wire.attributes:
+        return _KINDS.get(str(wire.attributes[KIND_KEY]).upper(), "chain")
+    return "llm" if _USAGE.input[0] in wire.attributes else None
+
+
+def read(span: Span, attributes: Attributes) -> None:
+    if str(attributes.rest.get(KIND_KEY)).upper() in _KINDS:
+        attributes.take(KIND_KEY)
+    span.metadata |= attributes.structure("metadata", dict) or {}
+    span.tags += map(str, snapshot(attributes.structure("tag.tags", list) or []))
+    span.usage = read_usage(attributes, _USAGE, has_output=span.kind != "embedding")
+    if span.kind in MODEL_KINDS or span.usage:
+        _read_call(span, attributes)
+    if span.kind == "llm":
+        span.input = _messages(attributes, "llm.input_messages.", "user") or _prompts(attributes)
+        span.output = _messages(attributes, "llm.output_messages.", "assistant") or None
+    elif span.kind == "embedding":
+        _read_embeddings(span, attributes)
+    elif span.kind == "retriever":
+        rows = attributes.rows("retrieval.documents.")
+        span.output = snapshot([document_of(_without("document.", row)) for row in rows]) or None
+    elif span.kind == "tool":
+        span.name = attributes.text("tool.name") or span.name
+        span.tool_call_id = attributes.text("tool.id", "tool_call.id")
+    elif span.kind == "agent":
+        span.name = attributes.text("agent.name") or span.name
+    if span.input is None:
+        span.input = _payload(attributes, "input")
+    if span.output is None:
+        span.output = _payload(attributes, "output")
+
+
+def _read_call(span: Span, attributes: Attributes) -> None:
+    key = f"{'embedding' if span.kind == 'embedding' else 'llm'}.invocation_parameters"
+    parameters = Attributes(attributes.structure(key, dict) or {})
+    offered = parameters.structure("tools", list)
+    listed = [row.get("tool.json_schema", row) for row in attributes.rows("llm.tools.")]
+    span.call = ModelCall(
+        provider=attributes.text("llm.provider", "llm.system"),
+        request_model=parameters.text("model", "model_name"),
+        tools=tools_of(listed or offered or []),
+        finish_reason=attributes.text("llm.finish_reason"),
+        parameters=snapshot({k: v for k, v in parameters.rest.items() if v is not None}),
+    )
+    named = attributes.text("llm.model_name", "embedding.model_name")
+    span.model = named or span.call.request_model
+
+
+def _read_embeddings(span: Span, attributes: Attributes) -> None:
+    rows = attributes.rows("embedding.embeddings.")
+    span.input = snapshot([r["embedding.text"] for r in rows if "embedding.text" in r]) or None
+    vectors = [v for row in rows if isinstance(v := row.get("embedding.vector"), list)]
+    if vectors:
+        span.output = {"vectors": len(vectors), "dimensions": len(vectors[0])}
+
+
+def _payload(attributes: Attributes, side: str) -> Any:
+    if f"{side}.value" not in attributes.rest:
+        return None
+    is_text = attributes.take(f"{side}.mime_type") == "text/plain"
+    return (snapshot if is_text else value_of)(attributes.take(f"{side}.value"))
+
+
+def _prompts(attributes: Attributes) -> list[Message] | None:
+    prompts = attributes.structure("llm.prompts", list) or [
+        row.get("prompt.text", row) for row in attributes.rows("llm.prompts.")
+    ]
+    return [message_of(prompt, "user") for prompt in prompts] or None
+
+
+def _messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
+    return [_message(_without("message.", row), role) for row in attributes.rows(prefix)]
+
+
+def _message(row: dict[str, Any], role: str) -> Message:
+    fields = {key: row.pop(key, None) for key in ("role", "name", "content", "tool_call_id")}
+    if len(row) > 0:
+        if blocks := [_block(_without("message_content.", b)) for b in take_rows(row, "contents.")]:
+            fields["content"] = [fields["content"], *blocks] if fields["content"] else blocks
+        fields["tool_calls"] = [
+            {key.rpartition(".")[2]: value for key, value in call.items()}
+            for call in take_rows(row, "tool_calls.")
+        ]
+        if name := row.pop("function_call_name", None):
+            arguments = row.pop("function_call_arguments_json", None)
+            fields["function_call"] = {"name": name, "arguments": arguments}
+    return flattened_message(fields, row, role)
+
+
+def _block(block: dict[str, Any]) -> dict[str, Any]:
+    if url := block.get("image.image.url"):
+        return {"type": "image", "url": url}
+    return block
+
+
+def _without(prefix: str, fields: dict[str, Any]) -> dict[str, Any]:
+    return {key.removeprefix(prefix): value for key, value in fields.items()}

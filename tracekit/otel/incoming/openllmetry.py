@@ -1,0 +1,84 @@
+"""Reads what OpenLLMetry, Traceloop's vocabulary, adds to the GenAI conventions."""
+
+from typing import Any
+
+from tracekit.model.messages import Message
+from tracekit.model.snapshot import snapshot
+from tracekit.model.span import MODEL_KINDS, Kind, ModelCall, Span
+from tracekit.otel.incoming.attributes import Attributes, parsed, take_rows
+from tracekit.otel.incoming.content import flattened_message, tools_of, value_of
+from tracekit.otel.incoming.wire import WireSpan
+
+_SPAN_KINDS: dict[str, Kind] = {
+    "workflow": "chain",
+    "task": "chain",
+    "agent": "agent",
+    "tool": "tool",
+}
+_REQUEST_KINDS: dict[str, Kind] = {"chat": "llm", "completion": "llm", "embedding": "embedding"}
+_PARAMETERS = ("frequency_penalty", "presence_penalty", "top_k", "chat.stop_sequences")
+
+
+def kind_of(wire: WireSpan) -> Kind | None:
+    request, kind = map(wire.attributes.get, ("llm.request.type", "traceloop.span.kind"))
+    return _REQUEST_KINDS.get(str(request)) or _SPAN_KINDS.get(str(kind))
+
+
+def read(span: Span, attributes: Attributes) -> None:
+    """Fill in what is still missing from the span."""
+    span.metadata |= attributes.under("traceloop.association.properties.")
+    if span.kind in MODEL_KINDS:
+        _read_call(span, attributes)
+        return
+    if str(attributes.rest.get("traceloop.span.kind")) in _SPAN_KINDS:
+        attributes.take("traceloop.span.kind")
+        span.name = attributes.text("traceloop.entity.name") or span.name
+    if span.input is None:
+        span.input = _arguments(value_of(attributes.take("traceloop.entity.input")))
+    if span.output is None:
+        span.output = value_of(attributes.take("traceloop.entity.output"))
+
+
+def _read_call(span: Span, attributes: Attributes) -> None:
+    call = span.call = span.call or ModelCall()
+    if str(attributes.rest.get("llm.request.type")) in _REQUEST_KINDS:
+        attributes.take("llm.request.type")
+    call.streamed |= attributes.take("llm.is_streaming", "gen_ai.is_streaming") is True
+    call.tools = call.tools or tools_of(attributes.rows("llm.request.functions."))
+    for name in _PARAMETERS:
+        if (value := attributes.take(f"llm.{name}")) is not None:
+            call.parameters[name.removeprefix("chat.")] = snapshot(value)
+    if span.input is None and (prompts := attributes.rows("gen_ai.prompt.")):
+        if span.kind == "embedding":
+            span.input = snapshot([row.get("content", row) for row in prompts])
+        else:
+            span.input = [_message(row, "user") for row in prompts]
+    if span.output is None and (choices := attributes.rows("gen_ai.completion.")):
+        call.finish_reason = Attributes(choices[0]).text("finish_reason")
+        span.output = [_message(row, "assistant") for row in choices]
+
+
+def _message(row: dict[str, Any], role: str) -> Message:
+    row.pop("finish_reason", None)
+    fields = {key: row.pop(key, None) for key in ("role", "name", "content", "tool_call_id")}
+    fields["tool_calls"] = take_rows(row, "tool_calls.")
+    # A list of blocks is sent as JSON, and only its shape tells it from a user's own JSON.
+    blocks = parsed(fields["content"])
+    if isinstance(blocks, list) and blocks and all(map(_is_block, blocks)):
+        fields["content"] = blocks
+    return flattened_message(fields, row, role)
+
+
+def _is_block(block: object) -> bool:
+    kinds = ("text", "image", "image_url", "input_audio", "thinking", "tool_use", "tool_result")
+    return isinstance(block, dict) and block.get("type") in kinds
+
+
+def _arguments(value: Any) -> Any:
+    """The decorators record a call as `{args, kwargs}`, of which one is usually empty."""
+    if not isinstance(value, dict) or value.keys() != {"args", "kwargs"}:
+        return value
+    args, kwargs = value["args"], value["kwargs"]
+    if not args:
+        return kwargs
+    return args[0] if isinstance(args, list) and len(args) == 1 and not kwargs else value

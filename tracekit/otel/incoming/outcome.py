@@ -1,0 +1,32 @@
+"""How a received span ended."""
+
+from tracekit.model.snapshot import clean_text
+from tracekit.model.span import Span, SpanError, Status
+from tracekit.otel.incoming.attributes import Attributes
+from tracekit.otel.incoming.wire import ERROR_STATUS, WireEvent, WireSpan
+
+#: Exceptions that instrumentors report as failures, though they only steer the run.
+_CONTROL_FLOW: dict[str, Status] = {
+    "CancelledError": "cancelled",
+    "GeneratorExit": "cancelled",
+    "GraphInterrupt": "interrupted",
+    "NodeInterrupt": "interrupted",
+    "ParentCommand": "ok",
+}
+
+
+def read_outcome(
+    span: Span, wire: WireSpan, attributes: Attributes, events: list[WireEvent]
+) -> None:
+    """The last exception of a failed span becomes its error. Any others stay events."""
+    if wire.status != ERROR_STATUS:
+        return
+    raised = [at for at, event in enumerate(events) if event.name == "exception"]
+    exception = Attributes(events.pop(raised[-1]).attributes if raised else {})
+    declared = attributes.text("error.type")
+    name = exception.text("exception.type") or declared or "Error"
+    message = exception.text("exception.message") or clean_text(wire.status_message)
+    span.status = _CONTROL_FLOW.get(name.rpartition(".")[2], "error")
+    if span.status == "error":
+        span.error = SpanError(name, message, exception.text("exception.stacktrace"))
+    attributes.rest = exception.rest | attributes.rest

@@ -1,0 +1,146 @@
+"""Turns spans as they were sent into our own, priced."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from tracekit.cost.billing import bill_for
+from tracekit.faults import Guard
+from tracekit.model.display import plural
+from tracekit.model.snapshot import MAX_ITEMS, clean_text, snapshot
+from tracekit.model.span import MODEL_KINDS, Event, Kind, Span
+from tracekit.otel import own_attributes
+from tracekit.otel.incoming import genai, openinference, openllmetry
+from tracekit.otel.incoming.attributes import Attributes
+from tracekit.otel.incoming.metadata import OriginNotes, metadata_of
+from tracekit.otel.incoming.outcome import read_outcome
+from tracekit.otel.incoming.wire import WireEvent, WireSpan
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_is_trace_id = re.compile("(?!0+$)[0-9a-f]{32}").fullmatch
+_is_span_id = re.compile("(?!0+$)[0-9a-f]{16}").fullmatch
+_READING = Guard("reading a received span")
+
+
+@dataclass(slots=True)
+class Received:
+    spans: list[Span] = field(default_factory=list)
+    #: How many spans were refused for each reason.
+    rejected: Counter[str] = field(default_factory=Counter)
+
+
+def read_spans(sent: Iterable[WireSpan]) -> Received:
+    received = Received()
+    notes = None
+    for wire in sent:
+        if flaw := _flaw_of(wire):
+            received.rejected[flaw] += 1
+            continue
+        if notes is None or notes.origin is not wire.origin:
+            notes = OriginNotes(wire.origin)
+        received.spans.append(_read_or_keep(wire, notes))
+    return received
+
+
+def describe_rejections(rejected: Counter[str]) -> str:
+    return "; ".join(f"{plural(count, 'span')} with {flaw}" for flaw, count in rejected.items())
+
+
+def _flaw_of(wire: WireSpan) -> str | None:
+    if not _is_trace_id(wire.trace_id):
+        return "a trace id that is not 32 hex digits, or is all zeros"
+    if not _is_span_id(wire.id):
+        return "a span id that is not 16 hex digits, or is all zeros"
+    if wire.parent_id.strip("0") and not _is_span_id(wire.parent_id):
+        return "a parent id that is not 16 hex digits"
+    if not (_is_time(wire.start_ns) and _is_time(wire.end_ns) and (wire.start_ns or wire.end_ns)):
+        return "times that are missing, or not nanoseconds since 1970"
+    return None
+
+
+def _read_or_keep(wire: WireSpan, notes: OriginNotes) -> Span:
+    with _READING:
+        return _read(wire, notes)
+    # A fault of ours costs the span its interpretation, not the batch its place in the store.
+    span = _outline(wire)
+    span.metadata = metadata_of({}, wire.attributes, wire, notes)
+    return span
+
+
+def _read(wire: WireSpan, notes: OriginNotes) -> Span:
+    span = _outline(wire)
+    attributes, events = Attributes(wire.attributes), wire.events[:]
+    inferred = openinference.kind_of(wire)
+    span.kind = inferred or _most_specific(wire) or "chain"
+    if inferred:
+        openinference.read(span, attributes)
+    openllmetry.read(span, attributes)
+    genai.read(span, attributes, events)
+    read_outcome(span, wire, attributes, events)
+    _label(span, attributes)
+    span.events = [_event(event, span) for event in events[:MAX_ITEMS]]
+    span.metadata = metadata_of(span.metadata, attributes.rest, wire, notes)
+    if own_attributes.is_ours(wire.attributes):
+        span = own_attributes.restore(span, wire.attributes)
+        span.metadata = snapshot(span.metadata)
+        can_estimate = False  # its sender has estimated whatever could be
+    else:
+        # Without the reply, an estimate would count the output as nothing.
+        can_estimate = bool(span.output) or span.kind == "embedding"
+    if span.kind in MODEL_KINDS and span.status != "running" and (span.usage or can_estimate):
+        span.usage, span.cost, span.price = bill_for(span)
+    return span
+
+
+def _label(span: Span, attributes: Attributes) -> None:
+    own = Attributes(span.metadata)
+    span.session = (
+        attributes.text("session.id")
+        or span.session
+        or own.text("session_id", "thread_id", "conversation_id")
+    )
+    span.user = attributes.text("user.id", "enduser.id") or own.text("user_id")
+
+
+def _most_specific(wire: WireSpan) -> Kind | None:
+    """OpenLLMetry calls much a task that GenAI knows better, but alone tells old embeddings."""
+    declared = openllmetry.kind_of(wire)
+    return declared if declared not in (None, "chain") else genai.kind_of(wire)
+
+
+def _outline(wire: WireSpan) -> Span:
+    start = _time(wire.start_ns or wire.end_ns)
+    has_parent = wire.parent_id.strip("0") and wire.parent_id != wire.id
+    return Span(
+        id=wire.id,
+        trace_id=wire.trace_id,
+        parent_id=wire.parent_id if has_parent else None,
+        name=clean_text(wire.name) or "unnamed",
+        status="ok",
+        start=start,
+        end=max(start, _time(wire.end_ns)),
+        project=_project(wire),
+    )
+
+
+def _project(wire: WireSpan) -> str | None:
+    for key in ("openinference.project.name", "service.name"):
+        name = wire.origin.resource.get(key)
+        if isinstance(name, str) and name and not name.startswith("unknown_service"):
+            return clean_text(name)
+    return None
+
+
+def _event(event: WireEvent, span: Span) -> Event:
+    time = _time(event.time_ns) if event.time_ns and _is_time(event.time_ns) else span.start
+    return Event("custom", time, snapshot({"name": event.name, "data": event.attributes}))
+
+
+def _is_time(nanoseconds: int) -> bool:
+    return 0 <= nanoseconds < 2**64
+
+
+def _time(nanoseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=nanoseconds // 1000)
