@@ -169,9 +169,11 @@ def test_a_stream_left_early_ends_once_with_its_partial_text(provider, leave, th
     assert heard.heard.count(("end", "ChatOpenAI")) == 1
     assert "running" not in {span.status for span in heard.spans}
     assert span.output[0]["parts"][0]["content"].startswith("ab")
-    # LangChain reads a chain's model to its end even when the chain is closed.
-    if not through_chain:
-        assert (span.status, span.call.incomplete) == ("cancelled", True)
+    assert (heard.trace.status, span.status, span.call.incomplete) == (
+        "cancelled",
+        "cancelled",
+        True,
+    )
 
 
 def test_a_cancelled_retriever_is_closed_with_its_parent():
@@ -232,3 +234,16 @@ def test_a_model_that_tells_no_hook_its_name_is_still_named():
     call(Local(responses=["hi"]), "invoke", "hello", heard := Recorder())
 
     assert heard.trace.models == ["acme/tiny"]
+
+
+def test_parameters_changed_between_calls_are_recorded_as_they_were(provider):
+    stop, heard = ["a"], Recorder()
+    model = provider.chat_model(temperature=0)
+    for _ in range(2):
+        model.invoke("hi", {"callbacks": [heard]}, stop=stop)
+    stop.append("b")
+    model.temperature = 1
+    model.invoke("hi", {"callbacks": [heard]}, stop=stop)
+
+    sent = [(s.call.parameters["temperature"], s.call.parameters["stop"]) for s in heard.spans]
+    assert sent == [(0, ["a"]), (0, ["a"]), (1, ["a", "b"])]

@@ -1,7 +1,6 @@
 """LangChain and the SDK hook see the same requests."""
 
 import asyncio
-import contextvars
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
@@ -175,11 +174,11 @@ def test_a_custom_model_is_billed_for_every_call(provider, mode, times, children
     assert (usage.successful_requests, usage.unpriced_calls) == (times, 0)
 
 
-def test_a_custom_model_that_hands_its_context_to_a_thread(provider, seen, usage):
+def test_a_custom_model_that_calls_from_a_thread(provider, seen, usage):
     class Threaded(Custom):
         def _generate(self, messages, stop=None, run_manager=None, **kwargs):
             with ThreadPoolExecutor() as pool:
-                return pool.submit(contextvars.copy_context().run, super()._generate, []).result()
+                return pool.submit(super()._generate, []).result()
 
     Threaded(client=provider.openai_client(), times=1).invoke("Hi")
     assert len(seen.spans) == 1

@@ -6,25 +6,31 @@ Only tracekit's own context variables travel, so the application's behave as bef
 import functools
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from tracekit.capture.imports import when_imported
 from tracekit.core import context, settings
 from tracekit.core.dispatch import busy_handlers
-from tracekit.core.scope import EMPTY, block_scope
+from tracekit.core.scope import block_scope
 
 #: The threads of these modules serve whoever comes next, so each task is bound instead.
 _POOL_MODULES = ("concurrent.futures.", "multiprocessing.")
 
+#: The context variables that travel as they are. A source may add its own.
+carried: list[ContextVar[Any]] = [block_scope, busy_handlers]
+
 
 def _bound(work: Callable[..., Any]) -> Callable[..., Any]:
     """`work`, made to run under the blocks and the span that are current now."""
-    scope, run, busy = block_scope.get(), context.enclosing_run(), busy_handlers.get()
-    if (scope is EMPTY and run is None) or not settings.is_on("TRACEKIT_PROPAGATE_THREADS", True):
+    values = [(variable, value) for variable in carried if (value := variable.get(None))]
+    if run := context.enclosing_run():
+        values.append((context.entered_run, run))
+    if not values or not settings.is_on("TRACEKIT_PROPAGATE_THREADS", True):
         return work
 
     def bound(*args: Any, **kwargs: Any) -> Any:
-        tokens = block_scope.set(scope), context.entered_run.set(run), busy_handlers.set(busy)
+        tokens = [variable.set(value) for variable, value in values]
         try:
             return work(*args, **kwargs)
         finally:

@@ -9,6 +9,7 @@ from tracekit.model.snapshot import snapshot
 from tracekit.model.span import Span
 
 _SESSION_KEYS = ("session_id", "thread_id", "conversation_id")
+_LABEL_KEYS = frozenset({*_SESSION_KEYS, "user_id"})
 
 
 @dataclass(slots=True, frozen=True)
@@ -68,6 +69,8 @@ def label_span(
 
 def label_from_metadata(span: Span) -> None:
     metadata = span.metadata
+    if _LABEL_KEYS.isdisjoint(metadata):
+        return
     if span.session is None:
         for key in _SESSION_KEYS:
             if metadata.get(key) is not None:

@@ -153,6 +153,9 @@ class Run:
                 return True
         return False
 
+    def has_open_children(self) -> bool:
+        return any(run.parent is self for run in list(self._tree.open.values()))
+
     def ancestors(self) -> "Iterator[Run]":
         run = self.parent
         while run is not None:

@@ -47,10 +47,11 @@ _TAIL_ITEMS = 20
 _TAIL_WORK = 1000
 
 _Step = Callable[["_Walk", Any, int], Any]
-#: Gives finished data for the common case, with the length of its text; else None.
-Shortcut = Callable[[Any], tuple[Any, int] | None]
+#: Finishes a whole list of common values at once, and gives the length of their text; else None.
+Shortcut = Callable[[Sequence[Any]], tuple[list[Any], int] | None]
 
 _registered: dict[type | str, tuple[Converter, Shortcut | None]] = {}
+_shortcuts: dict[type, Shortcut] = {}
 _lazy_modules: dict[str, str] = {}
 _harmless_keys: set[str] = set()
 
@@ -156,6 +157,8 @@ class _Walk:
         return clean_text(text)
 
     def sequence(self, source: Sequence[Any], depth: int) -> Any:
+        if not source:
+            return []
         if (identity := id(source)) in self.path:
             return CYCLE
         if depth >= MAX_DEPTH:
@@ -165,6 +168,8 @@ class _Walk:
             items = [*source[: MAX_ITEMS // 2], _cut(skipped), *source[-MAX_ITEMS // 2 :]]
         else:
             items = source[:]  # type: ignore[assignment]
+        if (shortcut := _shortcuts.get(type(items[0]))) and (done := self.quickly(shortcut, items)):
+            return done
         self.path.add(identity)
         depth += 1
         result: list[Any] = []
@@ -176,16 +181,20 @@ class _Walk:
                     result.append(_cut(left_out))
                 result += tail
                 break
-            # `value`, written out: a history of messages comes through here on every span.
-            self.work -= 1
-            try:
-                result.append((_steps.get(type(item)) or _step_for(type(item)))(self, item, depth))
-            except Exception:
-                result.append(f"<unreadable {type(item).__name__}>")
+            result.append(self.value(item, depth))
         self.path.discard(identity)
         if len(result) == 2 == len(items) and type(items[0]) in (str, bytes):
             _hide_header(items, result)
         return result
+
+    def quickly(self, shortcut: Shortcut, items: Sequence[Any]) -> list[Any] | None:
+        if (done := shortcut(items)) is None:
+            return None
+        work = self.work - 3 * len(items) - (done[1] >> _CHARACTERS_SHIFT)
+        if work <= 0 and len(items) > 1:
+            return None
+        self.work = work
+        return done[0]
 
     def mapping(self, source: dict[Any, Any], depth: int) -> Any:
         if (identity := id(source)) in self.path:
@@ -326,14 +335,15 @@ def _step_for(cls: type) -> _Step:
     keys = (key for base in cls.__mro__ for key in (base, short_name(base)))
     registered = next((_registered[key] for key in keys if key in _registered), None)
     converter, shortcut = registered or (converter_for(cls), None)
+    if shortcut and len(_shortcuts) < _MAX_CACHED:
+        _shortcuts[cls] = shortcut
     steps[cls] = _converting(converter, shortcut) if converter else _Walk.ordinary_object
     return steps[cls]
 
 
 def _converting(converter: Converter, shortcut: Shortcut | None) -> _Step:
     def step(walk: _Walk, value: Any, depth: int) -> Any:
-        if shortcut and (done := shortcut(value)):
-            walk.work -= 2 + (done[1] >> _CHARACTERS_SHIFT)
+        if shortcut and (done := walk.quickly(shortcut, (value,))):
             return done[0]
         return walk.converted(value, converter, depth)
 

@@ -65,7 +65,7 @@ class ModelCall:
     incomplete: bool = False
     #: A local cache answered, so nothing was sent or billed.
     cache_hit: bool = False
-    #: A budget stopped the call before it was sent.
+    #: The call was never sent: a budget stopped it, or its batch failed first.
     refused: bool = False
     #: Another model span lies inside this one, and totals count that one instead.
     wrapper: bool = False

@@ -13,6 +13,7 @@ def install() -> None:
     when_imported("langchain_core.tracers.context", _observe_scopes)
     when_imported("langchain_core.tools.base", _notice_handled_errors)
     when_imported("langchain_core.language_models.chat_models", _notice_cache_hits)
+    when_imported("langchain_core.retrievers", _notice_cancelled_retrievers)
     when_imported("langchain_core.embeddings.embeddings", _capture_embeddings)
 
 
@@ -38,6 +39,12 @@ def _notice_cache_hits(module: ModuleType) -> None:
     from tracekit.capture.langchain import cache_hits
 
     cache_hits.notice_in(module)
+
+
+def _notice_cancelled_retrievers(module: ModuleType) -> None:
+    from tracekit.capture.langchain import retrievers
+
+    retrievers.notice_cancellation(module.BaseRetriever)
 
 
 def _capture_embeddings(module: ModuleType) -> None:

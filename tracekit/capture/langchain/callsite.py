@@ -9,8 +9,9 @@ from inspect import CO_COROUTINE, iscoroutine
 from types import FrameType
 from typing import Any
 
-_MANAGER_MODULE = "langchain_core.callbacks.manager"
-_MAX_FRAMES_OF_OURS = 8
+from langchain_core.callbacks import manager as manager_module
+
+_MANAGER_MODULE = vars(manager_module)
 
 
 class CallSite:
@@ -19,18 +20,20 @@ class CallSite:
     __slots__ = ("_manager", "caller")
 
     def __init__(self) -> None:
-        frame: FrameType | None = sys._getframe(1)
-        self._manager: FrameType | None = None
-        for _ in range(_MAX_FRAMES_OF_OURS):
-            if frame is None or frame.f_globals.get("__name__") == _MANAGER_MODULE:
-                break
+        frame: FrameType | None = sys._getframe(2)
+        manager = None
+        while frame is not None and frame.f_globals is not _MANAGER_MODULE:
             frame = frame.f_back
-        while frame is not None and frame.f_globals.get("__name__") == _MANAGER_MODULE:
-            self._manager, frame = frame, frame.f_back
-        self.caller = frame if self._manager else None
+        while frame is not None and frame.f_globals is _MANAGER_MODULE:
+            manager, frame = frame, frame.f_back
+        self._manager = manager
+        self.caller = frame
 
     def is_async(self) -> bool:
         return self._manager is not None and bool(self._manager.f_code.co_flags & CO_COROUTINE)
+
+    def is_sync(self) -> bool:
+        return self._manager is not None and not self.is_async()
 
     def passes_on(self, handler: object) -> bool:
         """False for a handler that was given to a constructor."""

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import replace
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, ref
 
 from langchain_core.outputs import LLMResult
 
@@ -21,47 +21,84 @@ _MODEL_KEYS = ("model", "model_name", "model_id")
 _NOT_PARAMETERS = frozenset({*_MODEL_KEYS, "_type", "tools", "functions", "stream"})
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _VERSIONED = re.compile(r"-\d{4}(-\d\d-\d\d)?(-preview)?$")
+_MAX_REQUESTS = 64
 
+_requests: "dict[int, _Request]" = {}
 #: The usage of each chunk, since a failed `invoke` hands over nothing of what it had streamed.
 _streamed_usage: WeakKeyDictionary[Run, list[Facts]] = WeakKeyDictionary()
 
 
 def _first(values: Facts, keys: tuple[str, ...]) -> str | None:
-    return next(
-        (value for key in keys if isinstance(value := values.get(key), str) and value), None
-    )
+    for key in keys:
+        if (value := values.get(key)) and isinstance(value, str):
+            return value
+    return None
+
+
+class _Request(NamedTuple):
+    """What was read from a model's parameters, which an agent sends again on every turn."""
+
+    model: ref[Any]
+    names: tuple[Any, Any]
+    parameters: dict[str, Any]
+    call: ModelCall
 
 
 def read_request(run: Run, parameters: dict[str, Any], site: CallSite) -> None:
-    span, call = run.span, run.span.call
-    assert call is not None
-    fields = getattr(site.owner, "__dict__", {})  # for what a model tells no hook
-    call.provider = span.metadata.get("ls_provider")
-    call.request_model = (
-        span.metadata.get("ls_model_name")
-        or _first(parameters, _MODEL_KEYS)
-        or _first(fields, _MODEL_KEYS)
+    span, model = run.span, site.owner
+    names = span.metadata.get("ls_provider"), span.metadata.get("ls_model_name")
+    known = _requests.get(id(model))
+    if not (known and known.model() is model and _repeats(known, names, parameters)):
+        known = None
+    first = known.call if known else _read_call(*names, parameters, getattr(model, "__dict__", {}))
+    if known is None and model is not None:
+        if len(_requests) >= _MAX_REQUESTS:
+            _requests.clear()
+        # A snapshot differs from parameters that are not plain data, so those are never reused.
+        _requests[id(model)] = _Request(ref(model), names, snapshot(parameters), first)
+    span.call = ModelCall(
+        first.provider,
+        first.request_model,
+        first.deployment,
+        first.parameters,
+        first.tools,
+        price_context=dict(first.price_context),
     )
-    call.deployment = _first(parameters, ("azure_deployment", "deployment_name"))
-    if call.provider == "azure":
+    span.model = _billed_model(first.request_model, first)
+    span.metadata = {k: v for k, v in span.metadata.items() if k[:3] != "ls_"}
+
+
+def _repeats(known: _Request, names: tuple[Any, Any], parameters: dict[str, Any]) -> bool:
+    try:
+        return known.names == names and known.parameters == parameters
+    except Exception:  # arrays refuse to be compared
+        return False
+
+
+def _read_call(provider: Any, name: Any, parameters: Facts, fields: Facts) -> ModelCall:
+    """The model's own `fields` hold what it tells no hook."""
+    if provider == "azure":
         parameters = {"model_version": fields.get("model_version") or None, **parameters}
-    call.parameters = snapshot(
-        {k: v for k, v in parameters.items() if v is not None and k not in _NOT_PARAMETERS}
-    )
-    call.price_context = usage.without_ordinary(
-        usage.rates_named(fields) | usage.rates_named(parameters)
-    )
     offered = parameters.get("tools") or parameters.get("functions")
-    if offered := offered or parameters.get("toolConfig") or parameters.get("tool_config"):
-        call.tools = read_tools(offered)
-    span.model = _billed_model(call.request_model, call)
-    span.metadata = {k: v for k, v in span.metadata.items() if not k.startswith("ls_")}
+    offered = offered or parameters.get("toolConfig") or parameters.get("tool_config")
+    return ModelCall(
+        provider=provider,
+        request_model=name or _first(parameters, _MODEL_KEYS) or _first(fields, _MODEL_KEYS),
+        deployment=_first(parameters, ("azure_deployment", "deployment_name")),
+        parameters=snapshot(
+            {k: v for k, v in parameters.items() if v is not None and k not in _NOT_PARAMETERS}
+        ),
+        tools=read_tools(offered) if offered else [],
+        price_context=usage.without_ordinary(
+            usage.rates_named(fields) | usage.rates_named(parameters)
+        ),
+    )
 
 
-def read_chunk(run: Run, token: Any, chunk: Any) -> None:
+def read_chunk(run: Run, token: Any, chunk: Any, with_text: bool) -> None:
     text = token if isinstance(token, str) else getattr(chunk, "text", "")
     message = getattr(chunk, "message", None)
-    if text or token or getattr(message, "tool_call_chunks", None):
+    if with_text and (text or token or getattr(message, "tool_call_chunks", None)):
         run.add_token(text)
     if reported := getattr(message, "usage_metadata", None):
         _streamed_usage.setdefault(run, []).append(reported)
@@ -99,14 +136,15 @@ def read_response(run: Run, result: LLMResult, partial: bool = False) -> list[Me
 
 
 def _read_usage(run: Run, call: ModelCall, reported: Facts, facts: Facts) -> None:
-    chunks = _streamed_usage.pop(run, [])
-    if usage.are_running_totals(chunks):  # LangChain has added them up
+    chunks = _streamed_usage.pop(run, []) if _streamed_usage else []
+    if chunks and usage.are_running_totals(chunks):  # LangChain has added them up
         reports = chunks[-1:]
     else:
         reports = [reported] if reported else chunks
     run.usage = usage.usage_of(reports, facts)
-    served = {key: _once(rate) for key, rate in usage.rates_named(facts, reports).items()}
-    call.price_context = usage.without_ordinary(call.price_context | served)
+    if served := usage.rates_named(facts, reports):
+        served = {key: _once(rate) for key, rate in served.items()}
+        call.price_context = usage.without_ordinary(call.price_context | served)
     if not cache_hits.noticed:
         call.cache_hit = reported.get("total_cost") == 0
 

@@ -28,14 +28,14 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def _new_run(kind: Kind, serialized: Serialized, input: Any, hook: dict[str, Any]) -> LangChainRun:
-    described = serialized or {}
-    name = hook.get("name") or described.get("name") or (described.get("id") or [kind])[-1]
-    tags = hook.get("tags")
+    if not (name := hook.get("name")):
+        described = serialized or {}
+        name = described.get("name") or (described.get("id") or [kind])[-1]
     run = LangChainRun(
-        str(name), kind, input, hook.get("parent_run_id"), tags, hook.get("metadata")
+        str(name), kind, input, hook.get("parent_run_id"), hook.get("tags"), hook.get("metadata")
     )
     # `with_retry` fires no callback of its own; it only tags the later attempts.
-    if tags and isinstance(parent := run.parent, LangChainRun):
+    if run.span.tags and isinstance(parent := run.parent, LangChainRun):
         for tag in run.span.tags:
             if tag.startswith(_RETRY_TAG) and (attempt := tag[len(_RETRY_TAG) :]).isdigit():
                 error = parent.last_child_error
@@ -74,7 +74,11 @@ def _is_agent_graph(graph: Any) -> bool:
 
 def on_chain_end(bridge: object, outputs: Any, *, run_id: UUID, **hook: Any) -> Run | None:
     if run := _take_chain(run_id, hook):
-        run.finish(snapshot(outputs), "interrupted" if run.paused else "ok")
+        # A sync stream that is closed early reports an ordinary end, before its steps do.
+        left = "inputs" in hook and run.has_open_children()
+        run.finish(
+            snapshot(outputs), "interrupted" if run.paused else "cancelled" if left else "ok"
+        )
     return run
 
 
@@ -84,7 +88,10 @@ def on_chain_error(
     if run := _take_chain(run_id, hook):
         # A pause carries its question, and a handover its command.
         steers = status_of(error) in ("interrupted", "ok") and error.args
-        _fail(run, error, snapshot(error.args[0]) if steers else None)
+        if run.paused and isinstance(error, GeneratorExit):  # the reader stopped at the pause
+            run.finish(None, "interrupted")
+        else:
+            _fail(run, error, snapshot(error.args[0]) if steers else None)
     return run
 
 
@@ -206,11 +213,12 @@ def _begin_model(
 
 def on_llm_new_token(bridge: object, token: Any, *, run_id: UUID, **hook: Any) -> None:
     if run := runs.reported(bridge, run_id, "token"):
-        models.read_chunk(run, token, hook.get("chunk"))
+        models.read_chunk(run, token, hook.get("chunk"), run.streams_by("token"))
 
 
 def on_stream_event(bridge: object, event: dict[str, Any], *, run_id: UUID, **hook: Any) -> None:
-    if (run := runs.reported(bridge, run_id, "token")) and (delta := event.get("delta")):
+    run, delta = runs.reported(bridge, run_id, "token"), event.get("delta")
+    if run and delta and run.streams_by("event"):
         run.add_token(delta["text"] if delta.get("type") == "text-delta" else "")
 
 
@@ -234,7 +242,18 @@ def on_llm_error(bridge: object, error: BaseException, *, run_id: UUID, **hook: 
         reply = models.read_response(run, partial, partial=True) if partial else None
         seen = run.settle_sdk_calls()
         _fail(run, error, reply or seen)
+        if run.batch and CallSite().is_sync():
+            _end_rest_of_batch(run)
     return run
+
+
+def _end_rest_of_batch(failed: LangChainRun) -> None:
+    """A sync `generate` stops at its first failure, and reports nothing of the other prompts."""
+    for run in runs.take_batch(failed):
+        reply = run.settle_sdk_calls()
+        if run.span.start > failed.span.start and run.span.call and reply is None:
+            run.span.call.refused = True
+        run.finish(reply, "cancelled" if reply is None else "ok")
 
 
 def on_agent_action(bridge: object, action: AgentAction, *, run_id: UUID, **hook: Any) -> None:

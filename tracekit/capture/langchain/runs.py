@@ -25,6 +25,7 @@ _NOISE = frozenset(
         "langgraph_path",
         "langgraph_triggers",
         "lc_versions",
+        "ls_integration",
         "versions",
     }
 )
@@ -51,17 +52,22 @@ class LangChainRun(Run):
         tags: list[str] | None,
         metadata: dict[str, Any] | None,
     ) -> None:
+        metadata = dict(metadata or ())
+        for key in _NOISE.intersection(metadata):
+            del metadata[key]
         super().__init__(
             snapshot(name),
             kind,
             context.enclosing_run(_open.get(parent_run_id.int) if parent_run_id else None),
             input=input,
-            tags=[tag for tag in map(str, tags or ()) if not tag.startswith(_NOISE_TAGS)],
-            metadata=snapshot({k: v for k, v in metadata.items() if k not in _NOISE})
-            if metadata
-            else None,
+            tags=tags and [tag for tag in map(str, tags) if not tag.startswith(_NOISE_TAGS)],
+            metadata=snapshot(metadata),
         )
         self._reporters: dict[str, object] = {}
+
+    def streams_by(self, hook: str) -> bool:
+        """Under v3 event streams two hooks report each token; the first one to speak counts."""
+        return self._reporters.setdefault("text", hook) == hook
 
     def settle_sdk_calls(self) -> Any:
         """Take what the SDK hook saw of this model run, and return the reply."""
@@ -100,19 +106,27 @@ def begin(run: LangChainRun, bridge: object, run_id: UUID, site: CallSite) -> No
         _join(run, bridge, site)
         return
     latest_model_run.set(run_id)
+    _join(run, bridge, site)
     # All join at once, since a budget's refusal keeps LangChain from calling the later ones.
-    for handler in (bridge, *site.handlers()):
-        _join(run, handler, site)
+    for handler in site.handlers():
+        if handler is not bridge:
+            _join(run, handler, site)
     try:
         run.admit()
     except BudgetExceeded as refusal:
         # No end hook follows, for this run or for the earlier prompts of its batch.
         site.discard_pending_hooks()
-        for other_key, other in list(_open.items()):
-            if other is run or (run.batch and other.batch and other.batch[1] is run.batch[1]):
-                del _open[other_key]
-                other.refuse(refusal)
+        del _open[key]
+        for other in take_batch(run):
+            other.refuse(refusal)
         raise
+
+
+def take_batch(run: LangChainRun) -> list[LangChainRun]:
+    """The other open prompts of a `generate` call."""
+    first = run.batch and run.batch[1]
+    keys = [key for key, other in list(_open.items()) if other.batch and other.batch[1] is first]
+    return [_open.pop(key) for key in keys]
 
 
 def first_of_batch(parameters: object) -> LangChainRun | None:

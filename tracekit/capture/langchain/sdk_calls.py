@@ -6,10 +6,12 @@ from contextvars import ContextVar
 from types import FrameType
 from uuid import UUID
 
+from tracekit.capture import threads
 from tracekit.capture.sdk.hosting import Host
 
 #: An async end hook cannot clear this, so it holds only an id, which outlives its run harmlessly.
 latest_model_run: ContextVar[UUID | None] = ContextVar("tracekit_model_run", default=None)
+threads.carried.append(latest_model_run)
 
 _CALLBACKS = ("langchain_core.callbacks.manager", "tracekit.core.dispatch", "tracekit.core.mailbox")
 #: An async run calls sync hooks on a thread, with none of those modules on its stack.

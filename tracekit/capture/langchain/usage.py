@@ -8,6 +8,7 @@ from tracekit.model.span import Usage
 Facts = Mapping[str, Any]
 
 _ORDINARY_RATES = frozenset({"auto", "default", "standard", "standard_only", "unspecified"})
+_RATE_KEYS = frozenset({"usage", "service_tier", "serviceTier", "speed"})
 _PREFIXING_TIERS = ("flex", "priority")
 
 
@@ -41,13 +42,17 @@ def are_running_totals(chunks: Sequence[Facts]) -> bool:
 
 
 def _standard(reports: Sequence[Facts], facts: Facts) -> Usage | None:
-    input_tokens = sum(_count(report, "input_tokens") for report in reports)
-    output_tokens = sum(_count(report, "output_tokens") for report in reports)
+    input_tokens = output_tokens = 0
+    for report in reports:
+        input_tokens += _count(report, "input_tokens")
+        output_tokens += _count(report, "output_tokens")
     if not (input_tokens or output_tokens):
         return None
 
     inputs = _subsets(reports, "input_token_details")
     outputs = _subsets(reports, "output_token_details")
+    if not (inputs or outputs or "usage" in facts):
+        return Usage(input_tokens, output_tokens)
     short = inputs.get("ephemeral_5m_input_tokens", 0)
     long = inputs.get("ephemeral_1h_input_tokens", 0)
     server_tools = _part(_part(facts, "usage"), "server_tool_use")
@@ -111,8 +116,10 @@ def _ollama_fields(facts: Facts) -> Usage | None:
 
 def rates_named(facts: Facts, reports: Sequence[Facts] = ()) -> dict[str, str]:
     """The service tier and speed that a request's parameters or a reply's facts name."""
+    details = [part for report in reports if (part := _part(report, "input_token_details"))]
+    if not details and _RATE_KEYS.isdisjoint(facts):
+        return {}
     own = _part(facts, "usage")
-    details = [_part(report, "input_token_details") for report in reports]
     named = {
         "service_tier": facts.get("service_tier")
         or own.get("service_tier")

@@ -1,7 +1,6 @@
 """Teaches snapshots LangChain's types. Importing this module registers them."""
 
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.agents import AgentAction, AgentFinish, AgentStep
@@ -40,55 +39,55 @@ _ROLES: dict[type, str] = {
     FunctionMessage: "tool",
 }
 
-_text_fields = itemgetter("type", "content", "name", "additional_kwargs")
-#: All that the neutral form of a plain message depends on.
-_FIELDS: dict[type, Callable[[dict[str, Any]], tuple[Any, ...]]] = {
-    HumanMessage: _text_fields,
-    SystemMessage: _text_fields,
-    AIMessage: itemgetter(
-        "type", "content", "name", "additional_kwargs", "tool_calls", "invalid_tool_calls"
-    ),
-    ToolMessage: itemgetter("type", "content", "name", "tool_call_id", "status"),
-}
 _MAX_REMEMBERED_SIZE = 2_000_000
-_remembered: dict[int, tuple[tuple[Any, ...], tuple[Message, int]]] = {}
+#: By a plain message's id: a copy of its fields, its neutral form, and the length of its text.
+_remembered: dict[int, tuple[dict[str, Any], Message, int]] = {}
 _remembered_size = 0
 
 
 def to_message(message: BaseMessage) -> Message:
     """The neutral form of a message or a chunk, as plain data."""
-    plain = _remembered_message(message)
-    return plain[0] if plain else finish_message(_read_message(message))
+    plain = _plain_messages((message,))
+    return plain[0][0] if plain else finish_message(_read_message(message))
 
 
-def _remembered_message(message: BaseMessage) -> tuple[Message, int] | None:
+def _plain_messages(items: Sequence[Any]) -> tuple[list[Message], int] | None:
     """Each turn of an agent captures every message again, and comparing beats converting."""
-    global _remembered_size
-    if (read_fields := _FIELDS.get(type(message))) is None:
+    messages, size = [], 0
+    try:
+        for item in items:
+            if type(item) not in _ROLES:
+                return None
+            known = _remembered.get(id(item))
+            if (known is None or known[0] != item.__dict__) and not (known := _remember(item)):
+                return None
+            messages.append(known[1])
+            size += known[2]
+    except Exception:  # arrays refuse to be compared
         return None
-    fields = read_fields(message.__dict__)
-    if known := _remembered.get(id(message)):
-        try:
-            if known[0] == fields:
-                return known[1]
-        except Exception:  # an array among a tool's arguments
-            pass
-    if plain := _plain_message(message):
-        _remembered_size += plain[1] + 500
+    return messages, size
+
+
+def _remember(message: BaseMessage) -> tuple[dict[str, Any], Message, int] | None:
+    global _remembered_size
+    if (plain := _plain_message(message)) is None:
+        return None
+    # Later changes to the message must not reach the copy.
+    fields = message.__dict__.copy()
+    fields["additional_kwargs"] = dict(fields["additional_kwargs"])
+    if "tool_calls" in fields:
+        fields["tool_calls"] = [
+            {**call, "args": dict(call["args"])} for call in fields["tool_calls"]
+        ]
+        fields["invalid_tool_calls"] = []
+    known = (fields, *plain)
+    if fields.get("artifact") is None:  # which may be of any size
+        _remembered_size += plain[1] + 1500
         if _remembered_size > _MAX_REMEMBERED_SIZE:
             _remembered.clear()
             _remembered_size = 0
-        _remembered[id(message)] = _detached(fields), plain
-    return plain
-
-
-def _detached(fields: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A copy that later changes to a plain message cannot reach."""
-    if fields[0] == "tool":
-        return fields
-    kind, content, name, extras, *calls = fields
-    copies = ([{**call, "args": dict(call["args"])} for call in group] for group in calls)
-    return (kind, content, name, dict(extras), *copies)
+        _remembered[id(message)] = known
+    return known
 
 
 def _plain_message(message: BaseMessage) -> tuple[Message, int] | None:
@@ -167,7 +166,7 @@ def _set_fields(*names: str) -> Any:
     return convert
 
 
-register(BaseMessage, _read_message, shortcut=_remembered_message)
+register(BaseMessage, _read_message, shortcut=_plain_messages)
 register(Document, _document)
 register(StringPromptValue, lambda prompt: prompt.text)
 register(ChatPromptValue, lambda prompt: prompt.messages)

@@ -1,0 +1,40 @@
+"""Ends the span of a retriever that is cancelled, of which LangChain tells no callback."""
+
+import functools
+from typing import Any
+
+from tracekit.core import context
+from tracekit.faults import Guard
+
+
+def notice_cancellation(retriever: Any) -> None:
+    invoke, ainvoke = retriever.invoke, retriever.ainvoke
+
+    @functools.wraps(invoke)
+    def invoke_and_end(*args: Any, **kwargs: Any) -> Any:
+        outer = context.own_run()
+        try:
+            return invoke(*args, **kwargs)
+        except BaseException as error:
+            _end_if_open(outer, error)
+            raise
+
+    @functools.wraps(ainvoke)
+    async def ainvoke_and_end(*args: Any, **kwargs: Any) -> Any:
+        outer = context.own_run()
+        try:
+            return await ainvoke(*args, **kwargs)
+        except BaseException as error:
+            _end_if_open(outer, error)
+            raise
+
+    retriever.invoke, retriever.ainvoke = invoke_and_end, ainvoke_and_end
+
+
+def _end_if_open(outer: object, error: BaseException) -> None:
+    with Guard("ending a cancelled retriever"):
+        run = context.own_run()
+        if run and run is not outer and run.span.kind == "retriever":
+            if run.on_cut_off:
+                run.on_cut_off()
+            run.fail(error)
