@@ -19,8 +19,6 @@ def question_of(span: Span) -> str:
 def answer_of(span: Span) -> str:
     if span.error and span.output is None:
         return one_line(f"{span.error.type}: {span.error.message}")
-    if span.status == "interrupted":
-        return one_line(f"Paused. {answer_text(span.output)}")
     return one_line(answer_text(span.output))
 
 
