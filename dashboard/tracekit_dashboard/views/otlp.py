@@ -15,6 +15,8 @@ from werkzeug.exceptions import (
     UnsupportedMediaType,
 )
 
+from tracekit.faults import warn_once
+from tracekit.model.span import Span
 from tracekit.store.errors import StoreUnavailable
 from tracekit_dashboard.current import current_store
 
@@ -29,6 +31,10 @@ _RETRY_SECONDS = 2
 #: The `google.rpc.Code` of each HTTP status.
 _CODES = {400: 3, 401: 16, 403: 7, 405: 12, 413: 8, 415: 3, 503: 14}
 _UNKNOWN_CODE = 2
+_UNCOUNTED = (
+    "An agent's span reports tokens, but no model call of its trace does. They are kept on that "
+    "span and left out of the totals; instrument the model's client too."
+)
 
 
 class _Replies(Protocol):
@@ -41,7 +47,7 @@ class _Replies(Protocol):
 def receive() -> Response:
     # Imported here so that the dashboard starts without protobuf and the prices.
     from tracekit.otel.incoming import otlp_json, protobuf
-    from tracekit.otel.incoming.reading import describe_rejections, read_spans
+    from tracekit.otel.incoming.reading import describe_rejections, read_spans, usage_without_calls
     from tracekit.otel.incoming.wire import Undecodable
 
     if request.method != "POST":
@@ -52,13 +58,25 @@ def receive() -> Response:
     try:
         received = read_spans(decode(_body()))
         current_store().add(received.spans)
+        remarks = _uncounted(usage_without_calls(received.spans))
     except Undecodable as error:
         raise BadRequest(f"Nothing was stored: {error}.") from None
     except StoreUnavailable as error:
         raise ServiceUnavailable(str(error), retry_after=_RETRY_SECONDS) from None
-    message = f"Rejected {describe_rejections(received.rejected)}." if received.rejected else ""
+    if received.rejected:
+        remarks.insert(0, f"Rejected {describe_rejections(received.rejected)}.")
     replies, mimetype = _encoding()
-    return Response(replies.encode_success(received.rejected.total(), message), mimetype=mimetype)
+    body = replies.encode_success(received.rejected.total(), " ".join(remarks))
+    return Response(body, mimetype=mimetype)
+
+
+def _uncounted(reporting: list[Span]) -> list[str]:
+    """Totals count model calls, so say if these spans' traces have none with tokens."""
+    for trace_id in {span.trace_id for span in reporting}:
+        if not current_store().trace(trace_id).total_tokens:
+            warn_once(_UNCOUNTED)
+            return [_UNCOUNTED]
+    return []
 
 
 @blueprint.errorhandler(HTTPException)

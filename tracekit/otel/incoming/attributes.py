@@ -1,7 +1,6 @@
 """Typed access to a span's attributes that keeps track of those not yet understood."""
 
 import json
-import math
 from typing import Any
 
 import msgspec
@@ -95,7 +94,8 @@ def parsed(value: Any) -> Any:
             return value
 
 
-def _as_count(value: object) -> int | None:
-    if (isinstance(value, str) and value.isdecimal() and len(value) < 20) or (isinstance(value, float) and math.isfinite(value) and value.is_integer()):
+def _as_count(value: Any) -> int | None:
+    is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 20
+    if is_digits or (isinstance(value, float) and value.is_integer()):
         value = int(value)
     return value if type(value) is int and 0 <= value <= _LARGEST_COUNT else None

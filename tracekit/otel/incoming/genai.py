@@ -52,7 +52,9 @@ _USAGE = UsageKeys(
         *_usage("details.thoughts_tokens"),
         "llm.usage.reasoning_tokens",
     ),
-    details={},
+    details={
+        "cache_write_1h_tokens": ("anthropic.usage.cache_creation.ephemeral_1h_input_tokens",)
+    },
 )
 
 
@@ -105,7 +107,8 @@ def _read_call(span: Span, attributes: Attributes) -> None:
     call.request_model = attributes.text(names.REQUEST_MODEL) or call.request_model
     span.model = attributes.text(names.RESPONSE_MODEL) or span.model or call.request_model
     call.response_id = attributes.text(names.RESPONSE_ID)
-    call.time_to_first_token = attributes.seconds(names.TIME_TO_FIRST_CHUNK)
+    if (waited := attributes.seconds(names.TIME_TO_FIRST_CHUNK)) is not None:
+        call.time_to_first_token = waited
     call.parameters |= snapshot(attributes.under(names.REQUEST_PREFIX))
     call.streamed |= call.parameters.get("stream") is True or call.time_to_first_token is not None
     if reasons := attributes.structure(names.FINISH_REASONS, list):

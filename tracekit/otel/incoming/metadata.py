@@ -19,14 +19,20 @@ _INDEXED_RESOURCE = (
     "deployment.environment.name",
 )
 _NOISE = (
+    "anthropic.usage.",
     "code.",
     "exception.",
+    "gen_ai.agent.call.id",
     "gen_ai.aggregated_usage.",
     "gen_ai.usage.",
     "input.",
+    "llm.input_messages.",
+    "llm.output_messages.",
     "llm.token_count.",
     "logfire.",
+    "operation.cost",
     "output.",
+    "pydantic_ai.",
     "thread.",
 )
 _LONGEST_INDEXED = 200
@@ -82,5 +88,5 @@ def _is_label(value: object) -> bool:
         is_flat = not any(isinstance(item, list) for item in value)
         return len(value) <= _MOST_INDEXED_ITEMS and is_flat and all(map(_is_label, value))
     if isinstance(value, str):
-        return len(value) <= _LONGEST_INDEXED
+        return len(value) <= _LONGEST_INDEXED and not value.startswith(("{", "["))
     return isinstance(value, int | float)

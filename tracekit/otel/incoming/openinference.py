@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from tracekit.model.messages import Message
+from tracekit.model.messages import Message, is_message
 from tracekit.model.snapshot import snapshot
 from tracekit.model.span import MODEL_KINDS, Kind, ModelCall, Span
-from tracekit.otel.incoming.attributes import Attributes, take_rows
+from tracekit.otel.incoming.attributes import Attributes, parsed, take_rows
 from tracekit.otel.incoming.content import (
     document_of,
     flattened_message,
     message_of,
     tools_of,
-    value_of,
 )
+from tracekit.otel.incoming.langchain_values import payload_of
 from tracekit.otel.incoming.usage import UsageKeys, read_usage
 from tracekit.otel.incoming.wire import WireSpan
 
@@ -71,6 +71,23 @@ def read(span: Span, attributes: Attributes) -> None:
         span.input = _payload(attributes, "input")
     if span.output is None:
         span.output = _payload(attributes, "output")
+    _read_langchain(span)
+    # A model's raw request repeats its history. Parsed, the repeated parts are stored once.
+    for key in ("input.value", "output.value"):
+        if key in attributes.rest:
+            attributes.rest[key] = parsed(attributes.rest[key])
+
+
+def _read_langchain(span: Span) -> None:
+    """What the LangChain instrumentor leaves for its reader to work out."""
+    is_agent = span.metadata.get("ls_integration") == "langchain_create_agent"
+    if span.kind == "chain" and is_agent and "langgraph_node" not in span.metadata:
+        span.kind = "agent"
+    if span.kind == "tool" and is_message(span.output) and len(span.output["parts"]) == 1:
+        result = Attributes(dict(span.output["parts"][0]))
+        if "response" in result.rest:
+            span.tool_call_id = span.tool_call_id or result.text("id")
+            span.output = result.take("response")
 
 
 def _read_call(span: Span, attributes: Attributes) -> None:
@@ -101,7 +118,7 @@ def _payload(attributes: Attributes, side: str) -> Any:
     if f"{side}.value" not in attributes.rest:
         return None
     is_text = attributes.take(f"{side}.mime_type") == "text/plain"
-    return (snapshot if is_text else value_of)(attributes.take(f"{side}.value"))
+    return (snapshot if is_text else payload_of)(attributes.take(f"{side}.value"))
 
 
 def _prompts(attributes: Attributes) -> list[Message] | None:
@@ -117,7 +134,7 @@ def _messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
 
 def _message(row: dict[str, Any], role: str) -> Message:
     fields = {key: row.pop(key, None) for key in ("role", "name", "content", "tool_call_id")}
-    if len(row) > 0:
+    if row:
         if blocks := [_block(_without("message_content.", b)) for b in take_rows(row, "contents.")]:
             fields["content"] = [fields["content"], *blocks] if fields["content"] else blocks
         fields["tool_calls"] = [

@@ -6,8 +6,9 @@ from tracekit.model.messages import Message
 from tracekit.model.snapshot import snapshot
 from tracekit.model.span import MODEL_KINDS, Kind, ModelCall, Span
 from tracekit.otel.incoming.attributes import Attributes, parsed, take_rows
-from tracekit.otel.incoming.content import flattened_message, tools_of, value_of
-from tracekit.otel.incoming.wire import WireSpan
+from tracekit.otel.incoming.content import flattened_message, tools_of
+from tracekit.otel.incoming.langchain_values import payload_of
+from tracekit.otel.incoming.wire import WireEvent, WireSpan
 
 _SPAN_KINDS: dict[str, Kind] = {
     "workflow": "chain",
@@ -16,6 +17,7 @@ _SPAN_KINDS: dict[str, Kind] = {
     "tool": "tool",
 }
 _REQUEST_KINDS: dict[str, Kind] = {"chat": "llm", "completion": "llm", "embedding": "embedding"}
+_CHUNK_EVENTS = ("gen_ai.content.completion.chunk", "llm.content.completion.chunk")
 _PARAMETERS = ("frequency_penalty", "presence_penalty", "top_k", "chat.stop_sequences")
 
 
@@ -24,23 +26,24 @@ def kind_of(wire: WireSpan) -> Kind | None:
     return _REQUEST_KINDS.get(str(request)) or _SPAN_KINDS.get(str(kind))
 
 
-def read(span: Span, attributes: Attributes) -> None:
-    """Fill in what is still missing from the span."""
+def read(span: Span, attributes: Attributes, events: list[WireEvent], start_ns: int) -> None:
+    """Fill in what is still missing from the span. Events that are understood are removed."""
     span.metadata |= attributes.under("traceloop.association.properties.")
     if span.kind in MODEL_KINDS:
-        _read_call(span, attributes)
+        span.call = span.call or ModelCall()
+        _read_call(span, span.call, attributes)
+        _read_chunks(span.call, events, start_ns)
         return
     if str(attributes.rest.get("traceloop.span.kind")) in _SPAN_KINDS:
         attributes.take("traceloop.span.kind")
         span.name = attributes.text("traceloop.entity.name") or span.name
     if span.input is None:
-        span.input = _arguments(value_of(attributes.take("traceloop.entity.input")))
+        span.input = _arguments(payload_of(attributes.take("traceloop.entity.input")))
     if span.output is None:
-        span.output = value_of(attributes.take("traceloop.entity.output"))
+        span.output = payload_of(attributes.take("traceloop.entity.output"))
 
 
-def _read_call(span: Span, attributes: Attributes) -> None:
-    call = span.call = span.call or ModelCall()
+def _read_call(span: Span, call: ModelCall, attributes: Attributes) -> None:
     if str(attributes.rest.get("llm.request.type")) in _REQUEST_KINDS:
         attributes.take("llm.request.type")
     call.streamed |= attributes.take("llm.is_streaming", "gen_ai.is_streaming") is True
@@ -56,6 +59,14 @@ def _read_call(span: Span, attributes: Attributes) -> None:
     if span.output is None and (choices := attributes.rows("gen_ai.completion.")):
         call.finish_reason = Attributes(choices[0]).text("finish_reason")
         span.output = [_message(row, "assistant") for row in choices]
+
+
+def _read_chunks(call: ModelCall, events: list[WireEvent], start_ns: int) -> None:
+    """Each piece of a stream is an empty event, of which only the first says anything."""
+    if times := [event.time_ns for event in events if event.name in _CHUNK_EVENTS]:
+        events[:] = [event for event in events if event.name not in _CHUNK_EVENTS]
+        if 0 < start_ns <= min(times) < 2**64:
+            call.time_to_first_token = (min(times) - start_ns) / 1e9
 
 
 def _message(row: dict[str, Any], role: str) -> Message:

@@ -98,6 +98,8 @@ class _ResourceSpans(_Message):
 
 class _Request(_Message):
     resource_spans: list[_ResourceSpans] | None = None
+    #: Ignored like any unknown field, this would lose every span without a word.
+    misspelt: Any = msgspec.field(default=None, name="resource_spans")
 
 
 _decode_request = msgspec.json.Decoder(_Request).decode
@@ -139,6 +141,8 @@ def encode_failure(code: int, message: str) -> bytes:
 
 
 def _spans(request: _Request) -> Iterator[WireSpan]:
+    if request.misspelt:
+        raise Undecodable("OTLP's keys are lowerCamelCase: resourceSpans, not resource_spans")
     for group in request.resource_spans or ():
         resource = _attributes(group.resource.attributes) if group.resource else {}
         for scoped in group.scope_spans or ():

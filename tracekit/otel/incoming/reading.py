@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from tracekit.cost.billing import bill_for
@@ -48,6 +48,12 @@ def describe_rejections(rejected: Counter[str]) -> str:
     return "; ".join(f"{plural(count, 'span')} with {flaw}" for flaw, count in rejected.items())
 
 
+def usage_without_calls(spans: Sequence[Span]) -> list[Span]:
+    """Agents and chains that report tokens, in traces where no model call here does."""
+    explained = {span.trace_id for span in spans if span.usage and span.kind in MODEL_KINDS}
+    return [span for span in spans if span.usage and span.trace_id not in explained]
+
+
 def _flaw_of(wire: WireSpan) -> str | None:
     if not _is_trace_id(wire.trace_id):
         return "a trace id that is not 32 hex digits, or is all zeros"
@@ -76,7 +82,7 @@ def _read(wire: WireSpan, notes: OriginNotes) -> Span:
     span.kind = inferred or _most_specific(wire) or "chain"
     if inferred:
         openinference.read(span, attributes)
-    openllmetry.read(span, attributes)
+    openllmetry.read(span, attributes, events, wire.start_ns)
     genai.read(span, attributes, events)
     read_outcome(span, wire, attributes, events)
     _label(span, attributes)
@@ -91,6 +97,8 @@ def _read(wire: WireSpan, notes: OriginNotes) -> Span:
         can_estimate = bool(span.output) or span.kind == "embedding"
     if span.kind in MODEL_KINDS and span.status != "running" and (span.usage or can_estimate):
         span.usage, span.cost, span.price = bill_for(span)
+    elif span.usage and span.model and span.kind not in MODEL_KINDS:
+        span.usage, span.cost, span.price = bill_for(replace(span, kind="llm"))
     return span
 
 
