@@ -28,10 +28,12 @@ from tracekit.store.writer import flush
 
 #: Names whose modules are slow to import, and so load on first use.
 _LAZY = {
+    "OTelHandler": "tracekit.handlers.otel",
     "Store": "tracekit.store.store",
 }
 
 if TYPE_CHECKING:
+    from tracekit.handlers.otel import OTelHandler
     from tracekit.store.store import Store
 else:
 
@@ -47,6 +49,7 @@ __all__ = [
     "ConsoleHandler",
     "Event",
     "Handler",
+    "OTelHandler",
     "QueryError",
     "Span",
     "SpanError",

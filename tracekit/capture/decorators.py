@@ -117,7 +117,7 @@ def _returned(run: Run, result: Any) -> None:
 
 
 async def _awaited(run: Run, begin: Callable[[], Awaitable[Any]]) -> Any:
-    entry = context.enter(run)
+    entry = context.enter(run, mirrored=True)
     try:
         result = await begin()
     except BaseException as error:
@@ -142,7 +142,7 @@ def _wrap(function: F, start: Start) -> F:
     def call(*args: Any, **kwargs: Any) -> Any:
         if not is_observed() or (run := start(args, kwargs, False)) is None:
             return function(*args, **kwargs)
-        entry = context.enter(run)
+        entry = context.enter(run, mirrored=True)
         try:
             result = function(*args, **kwargs)
         except BaseException as error:

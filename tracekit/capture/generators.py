@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
 from tracekit.capture.manual import OpenSpan, close_run
-from tracekit.core.context import entered_run
+from tracekit.core.context import entered_run, mirror
 from tracekit.core.run import Run
 from tracekit.core.scope import block_scope
 from tracekit.faults import Guard
@@ -21,18 +21,26 @@ class _Steps:
     def __init__(self, run: Run | None) -> None:
         self._run = run
         self._inside = (run, block_scope.get())
+        self._mirror = run and mirror(run)
         self._items: list[Any] = []
         self._skipped = 0
 
     def __enter__(self) -> None:
+        self._swap()
+        if self._mirror:
+            self._mirror.enter()
+
+    def __exit__(self, *exception: object) -> None:
+        if self._mirror:
+            self._mirror.leave()
+        self._swap()  # swapping again restores the consumer's
+
+    def _swap(self) -> None:
         if self._run:
             outside = (entered_run.get(), block_scope.get())
             entered_run.set(self._inside[0])
             block_scope.set(self._inside[1])
             self._inside = outside
-
-    def __exit__(self, *exception: object) -> None:
-        self.__enter__()  # swapping again restores the consumer's
 
     def yielded(self, item: Any) -> None:
         if (run := self._run) is None:

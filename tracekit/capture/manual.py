@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
+from types import FrameType
 from typing import Any, Self, get_args
 
 from tracekit.core import context
@@ -24,6 +26,10 @@ def check_kind(kind: str) -> None:
 def in_running_loop() -> bool:
     asyncio = sys.modules.get("asyncio")
     return asyncio is not None and asyncio._get_running_loop() is not None
+
+
+def _is_generator(frame: FrameType | None) -> bool:
+    return frame is not None and bool(frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR))
 
 
 def as_messages(value: Any, role: str) -> Any:
@@ -157,9 +163,14 @@ class _SpanBlock(OpenSpan):
         self._start = start
 
     def __enter__(self) -> Self:
+        return self._open()
+
+    def _open(self) -> Self:
         self._run = self._start() if context.is_observed() else None
         if self._run:
-            self._entry = context.enter(self._run)
+            # A generator may yield inside the block, and its consumer would be left in the span.
+            mirrored = bool(context.mirror_of) and not _is_generator(sys._getframe(1).f_back)
+            self._entry = context.enter(self._run, mirrored=mirrored)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -167,7 +178,7 @@ class _SpanBlock(OpenSpan):
             run.drain_background()
 
     async def __aenter__(self) -> Self:
-        return self.__enter__()
+        return self._open()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if (run := self._close(error)) and not isinstance(error, GeneratorExit):

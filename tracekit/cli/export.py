@@ -10,19 +10,61 @@ from tracekit.cli.options import TAKES_QUERY, open_existing_store, query_argumen
 from tracekit.cli.terminal import write_json
 from tracekit.model.codec import encode_trace
 from tracekit.model.trace import Trace
+from tracekit.otel.endpoint import is_content_requested, is_web_address
 from tracekit.store.errors import AmbiguousId, TraceNotFound
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
 
 _ID_OR_PREFIX = re.compile("[0-9a-fA-F]{4,32}")
+_HEADER = re.compile(r"([\w.-]+)\s*[:=]([ -~]*)", re.ASCII)
+
+
+def _check_url(_ctx: click.Context, _parameter: click.Parameter, url: str | None) -> str | None:
+    if url is not None and not is_web_address(url):
+        raise click.BadParameter("expected an address such as http://localhost:4318")
+    return url
+
+
+def _parse_headers(
+    _ctx: click.Context, _parameter: click.Parameter, given: Iterable[str]
+) -> dict[str, str]:
+    headers = {}
+    for text in given:
+        if not (header := _HEADER.fullmatch(text)):
+            raise click.BadParameter("expected NAME=VALUE or 'NAME: VALUE', in ASCII")
+        headers[header[1]] = header[2].strip()
+    return headers
 
 
 @click.command("export", context_settings=TAKES_QUERY)
 @query_argument
 @store_option
-def command(query: str, location: str | None) -> None:
-    """Print traces with their spans, one JSON object a line.
+@click.option(
+    "--otlp", metavar="URL", callback=_check_url, help="Send to this OTLP/HTTP server instead."
+)
+@click.option(
+    "--header",
+    "headers",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_parse_headers,
+    help="A header for --otlp. May be repeated.",
+)
+@click.option(
+    "--content/--no-content",
+    default=None,
+    help="Whether --otlp sends messages, inputs, outputs, metadata and error messages. "
+    "Default: only if OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT is true.",
+)
+def command(
+    query: str,
+    location: str | None,
+    otlp: str | None,
+    headers: dict[str, str],
+    content: bool | None,
+) -> None:
+    """Print traces with their spans, one JSON object a line, or send them by OTLP.
 
     QUERY is as for `tracekit ls`, or a trace's id, or a unique prefix of four digits or more.
 
@@ -31,12 +73,21 @@ def command(query: str, location: str | None) -> None:
       tracekit export > all.jsonl
       tracekit export project:support since:7d > week.jsonl
       tracekit export 3fa9c1 > bug.jsonl
+      tracekit export since:1d --otlp http://localhost:4318 --content
     """
+    if otlp is None and (headers or content is not None):
+        raise click.UsageError("--header, --content and --no-content need --otlp.")
     with open_existing_store(location) as store:
         count = 0
-        for trace in _chosen(store, query):
-            write_json([encode_trace(trace)])
-            count += 1
+        if otlp is None:
+            for trace in _chosen(store, query):
+                write_json([encode_trace(trace)])
+                count += 1
+        else:
+            from tracekit.cli.export_otlp import send
+
+            content = is_content_requested() if content is None else content
+            count = send(_chosen(store, query), otlp, headers, content)
     if not count:
         click.echo("No trace matches." if query else "The store has no traces.", err=True)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from tracekit.core import scope
 
@@ -14,6 +14,22 @@ entered_run: "ContextVar[Run | None]" = ContextVar("tracekit_run", default=None)
 
 #: Names the enclosing run of a framework that keeps track of its own.
 framework_run: "Callable[[], Run | None] | None" = None
+
+
+class Mirror(Protocol):
+    """Makes a run the current span of another tracer. May be entered again after it is left."""
+
+    def enter(self) -> None: ...
+    def leave(self) -> None: ...
+
+
+#: Set once another tracer exports our spans: its current trace, and its way to make one current.
+outer_trace_id: Callable[[], str | None] | None = None
+mirror_of: "Callable[[Run], Mirror | None] | None" = None
+
+
+def mirror(run: "Run") -> Mirror | None:
+    return mirror_of(run) if mirror_of else None
 
 
 def own_run() -> "Run | None":
@@ -45,12 +61,19 @@ def is_observed() -> bool:
     return run is not None and bool(run.inherited)
 
 
-def enter(run: "Run") -> "Token[Run | None]":
+def enter(run: "Run", *, mirrored: bool = False) -> "Token[Run | None]":
+    """`mirrored` is for callers that are sure to leave in the same context."""
+    if mirrored and mirror_of and (current := mirror_of(run)):
+        run.mirror = current
+        current.enter()
     run.entered_from = own_run()
     return entered_run.set(run)
 
 
 def leave(run: "Run", token: "Token[Run | None]") -> None:
+    if run.mirror:
+        run.mirror.leave()
+        run.mirror = None
     if own_run() is run:
         with suppress(ValueError):
             entered_run.reset(token)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from tracekit.core import agent_events
+from tracekit.core import agent_events, context
 from tracekit.core.budget import BudgetExceeded
 from tracekit.core.dispatch import Listener, attach, busy_handlers, dispatch
 from tracekit.core.handler import BaseHandler
@@ -68,6 +68,8 @@ class Run:
     #: The context variable may still name this run after its end, and is then to be passed over.
     lingers = False
     entered_from: "Run | None" = None
+    #: While it is entered, what makes it current for another tracer too.
+    mirror: context.Mirror | None = None
     #: An agent whose source reports its actions, so that none are derived.
     reports_actions = False
     #: Lets the source drop its reference if the end of the run around it cuts this one off.
@@ -97,9 +99,9 @@ class Run:
         self.listeners = self.inherited
         above = parent.span if parent and parent._is_traced else None
         self._is_traced: bool = above is not None
-        self.span = Span(
+        self.span: Span = Span(
             id=f"{_ids.getrandbits(64):016x}",
-            trace_id=above.trace_id if above else f"{_ids.getrandbits(128):032x}",
+            trace_id=above.trace_id if above else _new_trace_id(),
             parent_id=above.id if above else None,
             name=name,
             kind=kind,
@@ -271,6 +273,11 @@ class Run:
             for run in self.ancestors():
                 if run.span.kind == span.kind:
                     run._billed_below += unbilled
+
+
+def _new_trace_id() -> str:
+    outer = context.outer_trace_id and context.outer_trace_id()
+    return outer or f"{_ids.getrandbits(128):032x}"
 
 
 def _settle(usage: Usage | None, cost: float | None, span: Span) -> Bill:

@@ -1,16 +1,19 @@
 """Records spans to the store: by handler, for a block, or for the whole process."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tracekit.core import scope, settings
 from tracekit.core.handler import BaseHandler, Handler
 from tracekit.core.labels import Labels, label_from_metadata
 from tracekit.core.scope import Block, Scope, checked_handlers
+from tracekit.faults import Guard
 from tracekit.model.secrets import scrub_span
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace, build_trace
-from tracekit.store.location import Location, resolve_location, set_default_location
+from tracekit.otel import endpoint
+from tracekit.store.location import Location, is_server, resolve_location, set_default_location
+from tracekit.store.remote import remote_writer_for
 from tracekit.store.writer import writer_for
 
 
@@ -31,20 +34,42 @@ class TraceHandler(Handler):
     ) -> None:
         self._labels = Labels.of(project, session, user, tags, metadata)
         self._has_labels = self._labels != Labels()
-        self._location = None if settings.is_on("TRACEKIT_DISABLED") else resolve_location(store)
+        self._record: Callable[[Span], None] | None = None
+        self._exporter: Handler | None = None
+        if not settings.is_on("TRACEKIT_DISABLED"):
+            location = resolve_location(store)
+            writer = remote_writer_for(location) if is_server(location) else writer_for(location)
+            self._record = writer.record
+            self._exporter = _automatic_exporter(location)
 
     def on_span_start(self, span: Span) -> None:
         if self._has_labels:
             self._labels.apply_to(span)
             label_from_metadata(span)
-        if self._location is not None:
-            writer_for(self._location).record(span)
+        if self._record is not None:
+            self._record(span)
+        if self._exporter is not None:
+            self._exporter.on_span_start(span)
 
     def on_span_end(self, span: Span) -> None:
-        if self._location is not None:
-            writer_for(self._location).record(span)
+        if self._record is not None:
+            self._record(span)
+        if self._exporter is not None:
+            self._exporter.on_span_end(span)
 
     _on_span_revised = on_span_end
+
+
+def _automatic_exporter(location: str) -> Handler | None:
+    if not endpoint.is_requested("traces"):
+        return None
+    if endpoint.traces_url(location) == endpoint.from_environment("traces").url:
+        return None  # that server is the store, and has the spans already
+    with Guard("setting up the OpenTelemetry export"):
+        from tracekit.handlers.otel import AutomaticOTelHandler
+
+        return AutomaticOTelHandler()
+    return None
 
 
 class Recording(Handler):

@@ -29,6 +29,11 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
+def is_server(location: str) -> bool:
+    """Whether it names a tracekit server, which takes spans but cannot be queried."""
+    return location.lower().startswith(("http://", "https://"))
+
+
 @cache
 def default_path() -> str:
     from platformdirs import user_data_dir

@@ -11,8 +11,9 @@ from tracekit.model.span import Span
 from tracekit.model.trace import Trace
 from tracekit.store import ingest
 from tracekit.store.database import Database
+from tracekit.store.errors import StoreUnavailable
 from tracekit.store.listing import page
-from tracekit.store.location import Location, resolve_location
+from tracekit.store.location import Location, display_location, is_server, resolve_location
 from tracekit.store.packing import Packer
 from tracekit.store.reading import read_trace
 from tracekit.store.writer import catch_up
@@ -27,6 +28,11 @@ class Store:
 
     def __init__(self, location: Location = None) -> None:
         self._location = resolve_location(location)
+        if is_server(self._location):
+            raise StoreUnavailable(
+                f"{display_location(self._location)} is a server, which takes traces but cannot be"
+                " read from here. Open it in a browser, or name its database as the store."
+            )
         self._database = Database(self._location)
         self._packer = Packer()
 

@@ -2,13 +2,10 @@
 
 import atexit
 import os
-import sys
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from contextvars import Context
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tracekit.faults import Guard, report_fault, warn_once
@@ -17,6 +14,7 @@ from tracekit.model.span import Span, copy_span
 from tracekit.store.errors import StoreBusy, StoreUnavailable
 from tracekit.store.forks import no_fork
 from tracekit.store.location import display_location
+from tracekit.store.outbox import flush_outboxes, prepare_for_exit
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -108,7 +106,7 @@ class Writer:
     def _start_thread(self) -> None:
         if self._thread is not None:
             return
-        _prepare_for_exit()
+        prepare_for_exit(_finish_all)
         self._thread = threading.Thread(
             target=Context().run, args=(self._run,), name="tracekit-writer", daemon=True
         )
@@ -146,7 +144,7 @@ class Writer:
         while True:
             try:
                 with no_fork():
-                    self._open_store().add(map(_as_it_stands, spans))
+                    self._open_store().add(map(as_it_stands, spans))
             except StoreUnavailable as error:
                 if isinstance(error, StoreBusy) and time.monotonic() < deadline:
                     self._locked = True
@@ -182,7 +180,7 @@ class Writer:
         warn_once(why)
 
 
-def _as_it_stands(span: Span) -> Span:
+def as_it_stands(span: Span) -> Span:
     """An ended span, or the start of one that another thread may be ending right now."""
     if span.status != "running":
         return span
@@ -203,28 +201,19 @@ def writer_for(resolved_location: str) -> Writer:
 
 
 def flush(timeout: float = 5.0) -> bool:
-    """Wait until all that was recorded is durable.
+    """Wait until all that was recorded is durable, and all that is to be exported has gone.
 
     False if the time runs out, or if any span was lost since the last flush.
     """
     deadline = time.monotonic() + timeout
     flushed = [writer._flush(deadline - time.monotonic()) for writer in list(_writers.values())]
-    return all(flushed)
+    return flush_outboxes(deadline) and all(flushed)
 
 
 def catch_up(resolved_location: str) -> None:
     """Let a reader see what this process has recorded."""
     if writer := _writers.get(resolved_location):
         writer.wait(5.0)
-
-
-def _prepare_for_exit() -> None:
-    # The writer's imports may need this module, which refuses to load once exit has begun.
-    with suppress(RuntimeError):
-        import_module("concurrent.futures.thread")
-    # The children of multiprocessing skip atexit, but run its own finalizers.
-    if util := sys.modules.get("multiprocessing.util"):
-        util.Finalize(None, _finish_all, exitpriority=-100)
 
 
 def _finish_all() -> None:

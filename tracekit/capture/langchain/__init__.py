@@ -30,9 +30,10 @@ def _observe_scopes(module: ModuleType) -> None:
 
 
 def _notice_handled_errors(module: ModuleType) -> None:
-    from tracekit.capture.langchain import tool_errors
+    from tracekit.capture.langchain import tool_context, tool_errors
 
     tool_errors.notice_in(module)
+    tool_context.mirror_in(module)
 
 
 def _notice_cache_hits(module: ModuleType) -> None:
