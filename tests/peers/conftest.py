@@ -5,8 +5,6 @@ import threading
 from importlib.util import find_spec
 
 import pytest
-from opentelemetry.exporter.otlp.proto.http import Compression
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
@@ -27,6 +25,10 @@ def store(store_path):
 
 @pytest.fixture
 def tracer_provider(store, monkeypatch):
+    # Imported here, since the main test run loads this file too.
+    from opentelemetry.exporter.otlp.proto.http import Compression
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+
     monkeypatch.setenv("TRACELOOP_TELEMETRY", "false")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     server = make_server("127.0.0.1", 0, create_app(store), threaded=True)
