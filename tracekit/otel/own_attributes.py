@@ -13,6 +13,7 @@ import msgspec
 from tracekit.model.codec import FormatError, span_to_data, trace_from_data
 from tracekit.model.messages import is_messages
 from tracekit.model.span import ModelCall, Span, copy_span
+from tracekit.model.trace import DEFAULT_PROJECT
 from tracekit.otel import conventions as names
 
 PREFIX = "tracekit."
@@ -123,6 +124,8 @@ def restore(span: Span, attributes: dict[str, Any]) -> Span:
     if "events" in valid:
         own = {event.name for event in restored.events}
         restored.events += [event for event in foreign_events if _name_of(event) not in own]
+    if "project" not in valid and restored.project == DEFAULT_PROJECT:
+        restored.project = None
     if "model" not in valid and "call" in valid:
         restored.model = None
     if restored.usage and attributes.get(_ESTIMATED) is True:
