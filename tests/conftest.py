@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from tests.postgres import running_postgres
 from tracekit import faults
 from tracekit.core import scope, settings
 from tracekit.cost.user_prices import forget_prices
@@ -57,3 +58,33 @@ def provider():
 
     with ScriptedProvider() as scripted:
         yield scripted
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    """An empty PostgreSQL database."""
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store_location(request, store_path, monkeypatch):
+    """Runs a test twice, with each kind of database as the default store."""
+    is_file = request.param == "sqlite"
+    location = str(store_path) if is_file else request.getfixturevalue("database_url")
+    monkeypatch.setenv("TRACEKIT_STORE", location)
+    return location
+
+
+@pytest.fixture
+def store(store_location):
+    from tracekit.store import Store
+
+    with Store(store_location) as opened:
+        yield opened

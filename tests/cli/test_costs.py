@@ -24,7 +24,7 @@ def dollars(*arguments):
 
 
 @pytest.fixture
-def spend(provider):
+def spend(provider, store_location):
     def spend(cents, prompt="hi", model="gpt-4o", **config):
         provider.script(Reply(input_tokens=4000 * cents, output_tokens=0))  # $2.50 a million
         provider.chat_model(model).invoke(prompt, config)

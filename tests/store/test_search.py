@@ -1,7 +1,9 @@
 from datetime import UTC, datetime
+from random import Random
 
 import pytest
 
+from tests.postgres import DANISH
 from tests.store.spans import START, span
 from tracekit.model.messages import text_message
 from tracekit.model.span import SpanError, Usage
@@ -12,12 +14,23 @@ from tracekit.store.listing import page
 from tracekit.store.query import Filter, parse, quote
 
 
+@pytest.fixture(scope="module", params=["sqlite", "postgresql", "danish", "ascii"])
+def sample_location(request, tmp_path_factory):
+    if request.param == "sqlite":
+        yield tmp_path_factory.mktemp("search") / "traces.db"
+        return
+    postgres = request.getfixturevalue("postgres")
+    options = {"danish": DANISH, "ascii": "ENCODING SQL_ASCII"}.get(request.param, "")
+    with postgres.database(f"OWNER app {options}") as url:
+        yield url
+
+
 @pytest.fixture(scope="module")
-def sample(tmp_path_factory):
+def sample(sample_location):
     now = (datetime.now(UTC) - START).total_seconds()
     llm = {"parent": 1, "kind": "llm", "usage": Usage(1, 1)}
     error = SpanError("KeyError", "order AB-1234 is\n  late")
-    with Store(tmp_path_factory.mktemp("search") / "traces.db") as store:
+    with Store(sample_location) as store:
         store.add(
             [
                 span(1, 1, input=[text_message("user", "Wetter in KÖLN, Straße? (again)")], end=3),
@@ -46,6 +59,12 @@ def sample(tmp_path_factory):
         (")", "1"),
         ("%", "2"),
         ("_", ""),
+        ("'", ""),
+        ("\\", ""),
+        ("a'&|!:*\\", ""),
+        ("model:gpt_4o*", ""),
+        ("model:é(", ""),
+        ("cost<999999999999 duration<999999999999w", "321"),
         ("ab-1234", "3"),
         ('"is late"', "3"),
         ('"late is"', ""),
@@ -96,9 +115,9 @@ def test_query(sample, query, expected):
         ('"open', "not closed"),
     ],
 )
-def test_a_slip_gets_a_hint(sample, query, hint):
+def test_a_slip_gets_a_hint(query, hint):
     with pytest.raises(QueryError, match=hint):
-        sample.traces(query)
+        parse(query)
 
 
 @pytest.mark.parametrize("value", ["plain", "two words", 'a"b\\', "-x", "a:b"])
@@ -117,6 +136,14 @@ def test_a_common_word_pages_through_every_match(store, monkeypatch, query):
         more, cursor = page(store, query, cursor=cursor, limit=11)
         found += more
     assert [int(trace.id, 16) for trace in found] == list(range(99, 0, -3))
+
+
+def test_a_text_with_a_vast_number_of_trigrams_is_searched(store):
+    text = "".join(map(chr, Random(1).choices(range(0x4E00, 0x9FFF), k=150_000)))
+    store.add([span(trace=1, input=text), span(trace=2, input="other")])
+    for word in (text[:5], text[-5:], text[-2:]):
+        assert [trace.id[-1] for trace in store.traces(word)] == ["1"]
+    assert [trace.id[-1] for trace in store.traces("other")] == ["2"]
 
 
 def test_a_bad_cursor_is_named(sample):

@@ -13,18 +13,21 @@ from alembic.migration import MigrationContext
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.postgres import run_sql
 from tests.store.spans import at, span, trace_id
 from tracekit.model.messages import text_message
 from tracekit.model.span import Event, ModelCall, Price, SpanError, Usage
 from tracekit.store import Store, StoreError, TraceNotFound, schema
 from tracekit.store.deleting import delete_traces
-from tracekit.store.location import display_location, resolve_location
+from tracekit.store.location import display_location, is_url, resolve_location
 from tracekit.store.reading import read_span, read_trace
 from tracekit.store.texts import decode_stored
 
 
-def sql(path, statement):
-    with closing(sqlite3.connect(path)) as connection, connection:
+def sql(location, statement):
+    if is_url(str(location)):
+        return run_sql(f"{location}?options=-csearch_path%3Dtracekit", statement)
+    with closing(sqlite3.connect(location)) as connection, connection:
         return connection.execute(statement).fetchall()
 
 
@@ -91,12 +94,12 @@ def test_text_that_databases_refuse_is_kept_as_far_as_can_be(store):
     assert (trace.root.name, trace.root.input) == ("a\0b", {"k\ufffd": "x\0y\ufffd"})
 
 
-def test_no_credential_is_stored(store, store_path):
+def test_no_credential_is_stored(store, store_location):
     key = "sk-proj-" + "Zq7Xw3Kp9Lm2" * 4
     secret = span(2, input={"password": "Zq7Xw3Kp9Lm2" * 30}, output="x " * 142 + key, start=-1)
     store.add([full_span(f"see {key} "), secret])
-    stored = [sql(store_path, f"SELECT * FROM {table}") for table in schema.metadata.tables]
-    stored += [decode_stored(body) for (body,) in sql(store_path, "SELECT body FROM texts")]
+    stored = [sql(store_location, f"SELECT * FROM {table}") for table in schema.metadata.tables]
+    stored += [decode_stored(body) for (body,) in sql(store_location, "SELECT body FROM texts")]
     assert "zq7x" not in repr(stored).lower()
     assert store.traces("see")
 
@@ -117,27 +120,32 @@ def test_a_prefix_finds_one_trace_or_says_why_not(store):
             store.trace(unknown)
 
 
-def test_a_resent_history_takes_room_in_proportion_to_what_is_new(tmp_path):
+def test_a_resent_history_takes_room_in_proportion_to_what_is_new(store, store_location):
     def stored_bytes(turns):
         history = [text_message("user", f"turn {turn} " * 20) for turn in range(turns)]
-        with Store(tmp_path / f"{turns}.db") as store:
-            store.add(span(n + 1, input={"messages": history[: n + 1]}) for n in range(turns))
-            last = read_span(store, trace_id(1), f"{turns:016x}")
-        assert last.input == {"messages": history}
-        return sql(tmp_path / f"{turns}.db", "SELECT sum(length(body)) FROM texts")[0][0]
+        store.add(span(n + 1, input={"messages": history[: n + 1]}) for n in range(turns))
+        assert read_span(store, trace_id(1), f"{turns:016x}").input == {"messages": history}
+        return sql(store_location, "SELECT sum(length(body)) FROM texts")[0][0]
 
-    assert stored_bytes(500) < 7 * stored_bytes(100)
+    assert 7 * stored_bytes(100) > stored_bytes(500)
 
 
-def test_deleting_removes_all_that_only_those_traces_used(store, store_path):
+def test_the_longest_labels_can_be_indexed(store):
+    text = "".join(chr(0x20000 + n * 7919 % 40000) for n in range(1000))
+    store.add([full_span(text)])
+    assert len(store.traces(f"user:{text} tag:{text} meta.{text}:1")) == 1
+
+
+def test_deleting_removes_all_that_only_those_traces_used(store, store_location):
     shared = text_message("system", "shared prompt " * 30)
     store.add(span(trace=n, tags=["t"], input=[shared], output=f"private{n}") for n in (1, 2))
     assert delete_traces(store, [trace_id(1), trace_id(9)]) == 1
     assert store.traces("private1") == []
     assert [trace.root.input for trace in store.traces("shared")] == [[shared]]
     delete_traces(store, [trace_id(2)])
-    for table in (*schema.metadata.tables, "word_index_terms"):
-        assert sql(store_path, f"SELECT * FROM {table}") == []
+    index = "word_index" if is_url(store_location) else "word_index_terms"
+    for table in (*schema.metadata.tables, index):
+        assert sql(store_location, f"SELECT * FROM {table}") == []
 
 
 def test_threads_share_a_store(store):
@@ -192,9 +200,11 @@ def test_what_is_not_ours_is_refused_untouched(store_path, make, cause):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
-def test_only_its_owner_can_read_a_store(store, store_path):
-    store.add([span()])
-    assert [stat.S_IMODE(f.stat().st_mode) for f in store_path.parent.iterdir()] == [0o600] * 3
+def test_only_its_owner_can_read_a_store(store_path):
+    with Store() as store:
+        store.add([span()])
+        modes = [stat.S_IMODE(f.stat().st_mode) for f in store_path.parent.iterdir()]
+    assert modes == [0o600] * 3
 
 
 def test_every_spelling_of_a_location_is_the_same(store_path, monkeypatch):

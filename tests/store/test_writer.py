@@ -1,9 +1,7 @@
 import os
-import sqlite3
 import subprocess
 import sys
 import textwrap
-from contextlib import closing
 
 import pytest
 
@@ -23,9 +21,9 @@ assert "sqlalchemy" not in sys.modules
 
 
 @pytest.fixture
-def record():
+def record(store_location):
     flush()
-    return writer_for(resolve_location()).record
+    return writer_for(store_location).record
 
 
 def start(code, *arguments):
@@ -67,9 +65,7 @@ def test_a_bad_span_loses_only_itself(record):
 def test_a_locked_store_is_waited_for_and_overflow_is_counted(record, monkeypatch, caplog):
     monkeypatch.setattr(database, "BUSY_TIMEOUT", 0.01)
     monkeypatch.setattr(writer, "QUEUE_LIMIT", 5)
-    Store().close()
-    with closing(sqlite3.connect(resolve_location())) as other:
-        other.execute("BEGIN IMMEDIATE")
+    with Store() as other, other._database.writing():
         record(span(1))
         assert not flush(0.5)
         for number in range(2, 21):
@@ -81,7 +77,8 @@ def test_a_locked_store_is_waited_for_and_overflow_is_counted(record, monkeypatc
     assert caplog.text.count("dropped") == 1
 
 
-def test_an_unusable_store_warns_once_and_recording_resumes(record, store_path, caplog):
+def test_an_unusable_store_warns_once_and_recording_resumes(store_path, caplog):
+    record = writer_for(resolve_location()).record
     store_path.write_text("notes")
     for number in (1, 2):
         record(span(number))
@@ -93,20 +90,20 @@ def test_an_unusable_store_warns_once_and_recording_resumes(record, store_path, 
     assert span_counts() == [1]
 
 
-def test_processes_that_share_a_new_file_and_exit_at_once_lose_nothing():
+def test_processes_that_share_a_new_store_and_exit_at_once_lose_nothing(store_location):
     code = "for n in range(500): record(span(n + 1, trace=int(sys.argv[1])))"
     for process in [start(code, str(number)) for number in range(1, 5)]:
         finish(process)
     assert span_counts() == [500] * 4
 
 
-def test_a_span_recorded_during_exit_is_kept():
+def test_a_span_recorded_during_exit_is_kept(store_location):
     finish(start("import atexit; atexit.register(record, span())"))
     assert span_counts() == [1]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_forked_children_keep_their_spans_while_the_parent_writes():
+def test_forked_children_keep_their_spans_while_the_parent_writes(store_location):
     code = """
         import multiprocessing, warnings
         warnings.simplefilter("ignore")

@@ -4,24 +4,22 @@ import os
 import sqlite3
 import threading
 import time
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc
 
+from tracekit.store import postgres
 from tracekit.store.errors import StoreBusy, StoreUnavailable
 from tracekit.store.forks import no_fork, watch_forks
-from tracekit.store.location import display_location, is_url
+from tracekit.store.location import is_url
 from tracekit.store.upgrade import ensure_schema
 
 BUSY_TIMEOUT = 5.0
 
 _SMALLEST_SQLITE_FILE = 512
-_LOCK_SPACE = 0x746B  # keeps our advisory locks apart from other programs'
-_WHOLE_STORE = -1
-_TRACE_LOCKS = 256
+_MIGRATION_TIMEOUT = 120.0
 _RETRYABLE_STATES = {"40001", "40P01", "55P03"}  # serialization, deadlock, lock timeout
 
 # Alembic keeps its state in globals.
@@ -30,10 +28,16 @@ _migration_lock = threading.Lock()
 
 class Database:
     def __init__(self, location: str) -> None:
-        self.name = display_location(location)
-        with self._explaining_errors():
-            self._engine = _server_engine(location) if is_url(location) else _file_engine(location)
-        self._is_sqlite = self._engine.dialect.name == "sqlite"
+        self.name = location
+        self._is_sqlite = not is_url(location)
+        if self._is_sqlite:
+            with self._explaining_errors():
+                self._engine = _file_engine(location)
+        else:
+            url = postgres.parse_url(location)
+            self.name = postgres.name_of(url)
+            with no_fork():
+                self._engine = postgres.engine_for(url)
         self._inherited: list[object] = []
         watch_forks(self)
         try:
@@ -46,33 +50,37 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """A transaction that sees one state of the store."""
         with self._explaining_errors(), self._engine.connect() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            )
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                postgres.begin_reading(connection, BUSY_TIMEOUT)
             yield connection
 
     @contextmanager
-    def writing(self, trace_ids: Iterable[str] | None = None) -> Iterator[Connection]:
+    def writing(
+        self, trace_ids: Iterable[str] | None = None, *, patience: float | None = None
+    ) -> Iterator[Connection]:
         """A transaction that alone may change these traces or, given None, the whole store."""
         with self._explaining_errors(), self._engine.begin() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif trace_ids is None:
-                connection.execute(select(func.pg_advisory_xact_lock(_LOCK_SPACE, _WHOLE_STORE)))
             else:
-                # Always in this order, so that writers cannot deadlock.
-                keys = sorted({zlib.crc32(ascii(id).encode()) % _TRACE_LOCKS for id in trace_ids})
-                shared = func.pg_advisory_xact_lock_shared(_LOCK_SPACE, _WHOLE_STORE)
-                each = (func.pg_advisory_xact_lock(_LOCK_SPACE, key) for key in keys)
-                connection.execute(select(shared, *each))
+                postgres.begin_writing(connection, trace_ids, patience or BUSY_TIMEOUT)
             yield connection
 
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
         if self._is_sqlite:
             self._switch_to_wal()
-        with no_fork(), _migration_lock, self.writing() as connection:
+        with no_fork(), _migration_lock, self.writing(patience=_MIGRATION_TIMEOUT) as connection:
+            if not self._is_sqlite:
+                postgres.prepare_schema(connection, self.name)
             yield connection
+
+    def check(self) -> None:
+        """Raise `StoreUnavailable` unless the tables can be read."""
+        with self.reading() as connection:
+            connection.exec_driver_sql("SELECT pk FROM traces LIMIT 1").all()
 
     def close(self) -> None:
         with no_fork():
@@ -108,6 +116,8 @@ class Database:
             raise
         except exc.DBAPIError as error:
             raise _explain(self.name, error.orig) from error
+        except exc.TimeoutError as error:
+            raise StoreBusy(f"Every connection to {self.name} is in use. Try again.") from error
         except OSError as error:
             raise _explain(self.name, error) from error
 
@@ -118,7 +128,7 @@ def _explain(name: str, error: BaseException | None) -> StoreUnavailable:
         return StoreBusy(f"{name} is locked by another connection. Try again.")
     if code == "SQLITE_NOTADB":
         return _not_a_database(name)
-    cause = str(error).strip().partition("\n")[0]
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
     return StoreUnavailable(f"Cannot use {name}: {cause}. Mend that, or choose another store.")
 
 
@@ -161,20 +171,3 @@ def _sqlite_engine(url: URL) -> Engine:
 
 def _is_empty(connection: sqlite3.Connection) -> bool:
     return not connection.execute("PRAGMA page_count").fetchone()[0]
-
-
-def _server_engine(location: str) -> Engine:
-    name = display_location(location)
-    try:
-        url = make_url(location)
-    except (exc.ArgumentError, ValueError):
-        raise StoreUnavailable(f"{name} is not a valid URL. Give a file path or a URL.") from None
-    if url.drivername not in ("postgres", "postgresql", "postgresql+psycopg"):
-        raise StoreUnavailable(f"Cannot use {name}. Give a file path or a postgresql:// URL.")
-    try:
-        url = url.set(drivername="postgresql+psycopg")
-        return create_engine(url, pool_pre_ping=True, hide_parameters=True)
-    except ImportError:
-        raise StoreUnavailable(
-            f"{name} needs the PostgreSQL driver. Run `pip install 'psycopg[binary]'`."
-        ) from None

@@ -46,7 +46,8 @@ def find_trace(connection: Connection, id_or_prefix: str) -> Any:
     prefix = id_or_prefix.strip().lower()
     rows: Sequence[Any] = []
     if re.fullmatch("[0-9a-z]+", prefix):
-        within = traces.c.id.between(prefix, prefix + "z" * 32)
+        # Not BETWEEN, where PostgreSQL cannot parse the COLLATE that SQLAlchemy adds.
+        within = (traces.c.id >= prefix) & (traces.c.id <= prefix + "z" * 32)
         rows = connection.execute(select(traces).where(within).order_by(traces.c.id).limit(2)).all()
     if not rows:
         raise TraceNotFound(f"No trace has the id {id_or_prefix!r}. `tracekit ls` lists them.")

@@ -27,6 +27,9 @@ VERSION_TABLE = "tracekit_version"
 
 metadata = MetaData()
 
+# Compared byte by byte, as in SQLite, whatever the server's locale.
+_TEXT = Text().with_variant(Text(collation="C"), "postgresql")
+
 
 def _serial() -> Column[Any]:
     # Only a column declared INTEGER is SQLite's row id.
@@ -49,17 +52,17 @@ traces = Table(
     "traces",
     metadata,
     _serial(),
-    *_required(Text, "id", "name", "project", "status"),
-    *_optional(Text, "session_id", "user_id"),
+    *_required(_TEXT, "id", "name", "project", "status"),
+    *_optional(_TEXT, "session_id", "user_id"),
     *_required(BigInteger, "start_us"),
     *_optional(BigInteger, "end_us"),
     *_required(BigInteger, "span_count", "input_tokens", "output_tokens"),
     # Dollars are cost_nano / 10**9 + cost_atto / 10**18. Each part sums without overflow.
     *_required(BigInteger, "cost_nano", "cost_atto"),
     *_required(BigInteger, "unpriced_calls", "estimated_calls", "uncertain_calls"),
-    *_required(Text, "question", "answer", "tags"),
+    *_required(_TEXT, "question", "answer", "tags"),
     # JSON: what `summary.Tally` needs to take in more spans.
-    *_required(Text, "tally"),
+    *_required(_TEXT, "tally"),
     Index("traces_by_id", "id", unique=True),
     Index("traces_by_start", "start_us", "id"),
     Index("traces_by_project", "project", "start_us", "id"),
@@ -72,12 +75,12 @@ spans = Table(
     "spans",
     metadata,
     Column("trace_pk", BigInteger, primary_key=True),
-    Column("id", Text, primary_key=True),
-    *_optional(Text, "parent_id"),
-    *_required(Text, "name", "kind", "status"),
+    Column("id", _TEXT, primary_key=True),
+    *_optional(_TEXT, "parent_id"),
+    *_required(_TEXT, "name", "kind", "status"),
     *_required(BigInteger, "start_us"),
     *_optional(BigInteger, "end_us"),
-    *_optional(Text, "project", "session_id", "user_id", "model"),
+    *_optional(_TEXT, "project", "session_id", "user_id", "model"),
     *_optional(BigInteger, "input_tokens", "output_tokens"),
     *_optional(BigInteger, "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"),
     *_optional(BigInteger, "cost_nano", "cost_atto"),
@@ -124,8 +127,8 @@ facets = Table(
     "facets",
     metadata,
     Column("trace_pk", BigInteger, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("value", Text, primary_key=True),
+    Column("name", _TEXT, primary_key=True),
+    Column("value", _TEXT, primary_key=True),
     Index("facets_by_value", "name", "value", "trace_pk"),
     sqlite_with_rowid=False,
 )
@@ -135,9 +138,9 @@ findings = Table(
     metadata,
     _serial(),
     *_required(BigInteger, "trace_pk"),
-    *_required(Text, "kind"),
-    *_optional(Text, "span_id"),
-    *_required(Text, "message"),
+    *_required(_TEXT, "kind"),
+    *_optional(_TEXT, "span_id"),
+    *_required(_TEXT, "message"),
     Index("findings_by_trace", "trace_pk"),
     Index("findings_by_kind", "kind", "trace_pk"),
 )
@@ -147,8 +150,8 @@ scores = Table(
     metadata,
     _serial(),
     *_required(BigInteger, "trace_pk"),
-    *_required(Text, "name"),
+    *_required(_TEXT, "name"),
     *_required(Double, "value"),
-    *_optional(Text, "comment"),
+    *_optional(_TEXT, "comment"),
     Index("scores_by_trace", "trace_pk"),
 )

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, inspect
 
+from tracekit.store import postgres
 from tracekit.store.errors import StoreUnavailable
-from tracekit.store.schema import REVISION, VERSION_TABLE, metadata
+from tracekit.store.schema import REVISION, VERSION_TABLE
 
 if TYPE_CHECKING:
     from tracekit.store.database import Database
@@ -34,12 +35,13 @@ def ensure_schema(database: "Database") -> None:
 
 
 def _revision(connection: Connection, name: str) -> str | None:
-    tables = set(inspect(connection).get_table_names())
+    schema = None if connection.dialect.name == "sqlite" else postgres.SCHEMA
+    tables = inspect(connection).get_table_names(schema)
     if VERSION_TABLE not in tables:
-        # A server's database may be shared with other programs; a file may not.
-        if tables if connection.dialect.name == "sqlite" else tables & metadata.tables.keys():
+        if tables:
+            place = f"The schema {schema} in {name}" if schema else name
             raise StoreUnavailable(
-                f"{name} is another program's database, and was left untouched."
+                f"{place} holds another program's tables, and was left untouched."
                 " Choose another store."
             )
         return None

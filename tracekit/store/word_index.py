@@ -10,6 +10,9 @@ from tracekit.store.sql import execute_many, fetch
 _PADDING = "\n\n"
 _MOST_TRIGRAMS = 64
 _LAST_CHARACTER = "\U0010ffff"
+# A tsvector holds 1 MB. A text with more trigrams gets this mark, and is proposed for every word.
+_MOST_STORED_TRIGRAMS = 60_000
+_ANY_WORD = "ANY WORD"
 
 
 def add(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
@@ -22,7 +25,7 @@ def add(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
             connection,
             "INSERT INTO word_index VALUES (?, array_to_tsvector(CAST(? AS text[])))"
             " ON CONFLICT DO NOTHING",
-            [(pk, _trigrams(words)) for pk, words in entries],
+            [(pk, _lexemes(words)) for pk, words in entries],
         )
 
 
@@ -46,6 +49,7 @@ def candidates(connection: Connection, word: str, below: int, limit: int) -> lis
     if connection.dialect.name != "sqlite":
         terms = [t.replace("\\", "\\\\").replace("'", "''") for t in trigrams or [word]]
         query = " & ".join(f"'{term}'" for term in terms) + ("" if trigrams else ":*")
+        query += f" | '{_ANY_WORD}'"
         statement = (
             "SELECT text_pk FROM word_index WHERE grams @@ CAST(? AS tsquery) AND text_pk < ?"
             " ORDER BY text_pk DESC LIMIT ?"
@@ -61,6 +65,11 @@ def candidates(connection: Connection, word: str, below: int, limit: int) -> lis
         rows = fetch(connection, statement, word, word + _LAST_CHARACTER * 2, limit)
         return sorted({row[0] for row in rows}, reverse=True) if len(rows) < limit else None
     return [row[0] for row in fetch(connection, statement, query, below, limit)]
+
+
+def _lexemes(words: str) -> list[str]:
+    trigrams = _trigrams(words)
+    return trigrams if len(trigrams) <= _MOST_STORED_TRIGRAMS else [_ANY_WORD]
 
 
 def _trigrams(text: str) -> list[str]:

@@ -8,6 +8,8 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+_TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
 
 def _serial() -> sa.Column[Any]:
     return sa.Column("pk", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
@@ -32,11 +34,11 @@ def upgrade() -> None:
     op.create_table(
         "traces",
         _serial(),
-        *_columns(sa.Text, "id name project status session_id? user_id?"),
+        *_columns(_TEXT, "id name project status session_id? user_id?"),
         *_columns(sa.BigInteger, "start_us end_us? span_count input_tokens output_tokens"),
         *_columns(sa.BigInteger, "cost_nano cost_atto"),
         *_columns(sa.BigInteger, "unpriced_calls estimated_calls uncertain_calls"),
-        *_columns(sa.Text, "question answer tags tally"),
+        *_columns(_TEXT, "question answer tags tally"),
     )
     _index("traces_by_id", "traces", "id", unique=True)
     _index("traces_by_start", "traces", "start_us id")
@@ -48,10 +50,10 @@ def upgrade() -> None:
     op.create_table(
         "spans",
         *_columns(sa.BigInteger, "trace_pk", primary_key=True),
-        *_columns(sa.Text, "id", primary_key=True),
-        *_columns(sa.Text, "parent_id? name kind status"),
+        *_columns(_TEXT, "id", primary_key=True),
+        *_columns(_TEXT, "parent_id? name kind status"),
         *_columns(sa.BigInteger, "start_us end_us?"),
-        *_columns(sa.Text, "project? session_id? user_id? model?"),
+        *_columns(_TEXT, "project? session_id? user_id? model?"),
         *_columns(sa.BigInteger, "input_tokens? output_tokens?"),
         *_columns(sa.BigInteger, "cache_read_tokens? cache_write_tokens? reasoning_tokens?"),
         *_columns(sa.BigInteger, "cost_nano? cost_atto?"),
@@ -83,7 +85,7 @@ def upgrade() -> None:
     op.create_table(
         "facets",
         *_columns(sa.BigInteger, "trace_pk", primary_key=True),
-        *_columns(sa.Text, "name value", primary_key=True),
+        *_columns(_TEXT, "name value", primary_key=True),
         sqlite_with_rowid=False,
     )
     _index("facets_by_value", "facets", "name value trace_pk")
@@ -92,7 +94,7 @@ def upgrade() -> None:
         "findings",
         _serial(),
         *_columns(sa.BigInteger, "trace_pk"),
-        *_columns(sa.Text, "kind span_id? message"),
+        *_columns(_TEXT, "kind span_id? message"),
     )
     _index("findings_by_trace", "findings", "trace_pk")
     _index("findings_by_kind", "findings", "kind trace_pk")
@@ -101,9 +103,9 @@ def upgrade() -> None:
         "scores",
         _serial(),
         *_columns(sa.BigInteger, "trace_pk"),
-        *_columns(sa.Text, "name"),
+        *_columns(_TEXT, "name"),
         *_columns(sa.Double, "value"),
-        *_columns(sa.Text, "comment?"),
+        *_columns(_TEXT, "comment?"),
     )
     _index("scores_by_trace", "scores", "trace_pk")
 
