@@ -3,14 +3,17 @@
 from flask import Flask, current_app
 
 from tracekit.store import Store
-from tracekit.store.location import default_path, display_location
+from tracekit.store.location import default_path
+from tracekit_dashboard.settings import Settings
 
 
-def install(app: Flask, store: Store) -> None:
+def install(app: Flask, store: Store, settings: Settings) -> None:
+    app.extensions["tracekit.settings"] = settings
     app.extensions["tracekit.store"] = store
     about_store = {
-        "store_location": display_location(store._location),
+        "store_location": store._database.name,
         "is_default_store": store._location == default_path(),
+        "has_ingest_token": bool(settings.ingest_token),
     }
     app.context_processor(lambda: about_store)
 
@@ -18,3 +21,8 @@ def install(app: Flask, store: Store) -> None:
 def current_store() -> Store:
     store: Store = current_app.extensions["tracekit.store"]
     return store
+
+
+def current_settings() -> Settings:
+    settings: Settings = current_app.extensions["tracekit.settings"]
+    return settings

@@ -1,15 +1,27 @@
 """Error pages that name the cause and offer a way on."""
 
-from flask import Flask, render_template, request
-from werkzeug.exceptions import NotFound
+from flask import Flask, Response, render_template, request
+from werkzeug.exceptions import Forbidden, HTTPException, NotFound, Unauthorized
 
 from tracekit.store.errors import StoreError, TraceNotFound
+from tracekit_dashboard.views import otlp
 
 
 def install(app: Flask) -> None:
+    for refusal in (Unauthorized, Forbidden):
+        app.register_error_handler(refusal, _refused)
     app.register_error_handler(NotFound, _page_not_found)
     app.register_error_handler(TraceNotFound, _trace_not_found)
     app.register_error_handler(StoreError, _store_unreadable)
+
+
+def _refused(error: HTTPException) -> Response:
+    """In plain text, since whoever is refused may be refused the stylesheets too."""
+    # A handler for a status comes before a blueprint's own for every status.
+    if request.blueprint == "otlp":
+        return otlp._refuse(error)
+    headers = error.get_headers()
+    return Response(f"{error.description}\n", error.code, headers, mimetype="text/plain")
 
 
 def _page_not_found(error: NotFound) -> tuple[str, int]:

@@ -1,9 +1,8 @@
-"""Keeps traces on this machine, and users' text from running as code."""
-
-from ipaddress import ip_address
-from urllib.parse import urlsplit
+"""Headers that keep users' text from running as code, and traces out of caches."""
 
 from flask import Flask, Response, request
+
+from tracekit_dashboard.current import current_settings
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -17,29 +16,11 @@ _HEADERS = {
 
 
 def install(app: Flask) -> None:
-    app.before_request(_refuse_foreign_host)
     app.after_request(_add_headers)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def _refuse_foreign_host() -> Response | None:
-    """Any website can point its own name at 127.0.0.1; only the Host header gives it away."""
-    try:
-        host = urlsplit(f"//{request.host}").hostname or ""
-    except ValueError:
-        host = ""
-    if is_loopback(host):
-        return None
-    refusal = "This dashboard answers only to localhost and loopback addresses.\n"
-    return Response(refusal, 403, mimetype="text/plain")
 
 
 def _add_headers(response: Response) -> Response:
     response.headers.update(_HEADERS)
+    if current_settings().viewer_token and request.endpoint != "static":
+        response.cache_control.no_store = True
     return response

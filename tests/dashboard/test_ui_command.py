@@ -4,7 +4,8 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from urllib.request import ProxyHandler, build_opener
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 from click.testing import CliRunner
@@ -67,7 +68,13 @@ def test_a_taken_explicit_port_is_an_error(taken_port):
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
-def test_only_loopback_is_served(host, taken_port):
-    result = CliRunner().invoke(main, ["ui", "--host", host, "--port", str(taken_port)])
-    assert result.exit_code == 1
+@pytest.mark.parametrize("command", ["ui", "demo"])
+def test_without_a_token_only_loopback_is_served(command, host, taken_port):
+    result = CliRunner().invoke(main, [command, "--host", host, "--port", str(taken_port)])
+    assert (result.exit_code, result.stdout) == (1, "")
     assert "this machine only" in result.stderr
+
+
+def test_the_server_lets_the_application_see_that_a_request_was_forwarded():
+    with running_ui() as (_, url), pytest.raises(HTTPError, match="403"):
+        fetch(Request(url, headers={"X-Forwarded-For": "192.0.2.1"}))

@@ -8,9 +8,12 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from tracekit_dashboard.settings import Settings
 
 DEFAULT_HOST = "127.0.0.1"
 #: OTLP's port, so that an OpenTelemetry SDK's defaults point here.
@@ -22,7 +25,12 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 def server_options(command: Command) -> Command:
     """Give a command the arguments `host`, `port` and `no_browser`."""
     host = click.option(
-        "--host", default=DEFAULT_HOST, show_default=True, help="A loopback address to listen on."
+        "--host",
+        default=DEFAULT_HOST,
+        show_default=True,
+        callback=_check_host,
+        help="The address to listen on. Any but loopback needs TRACEKIT_VIEWER_TOKEN or"
+        " TRACEKIT_INGEST_TOKEN.",
     )
     port = click.option(
         "--port",
@@ -41,24 +49,55 @@ def serve_dashboard(
     # Imported here so that `--help` does not wait for Flask and SQLAlchemy.
     from waitress.server import create_server
 
-    from tracekit_dashboard.app import create_app
-    from tracekit_dashboard.security import is_loopback
+    from tracekit_dashboard.access import is_loopback
+    from tracekit_dashboard.app import build_app
+    from tracekit_dashboard.views.otlp import MAX_BYTES
 
-    if not is_loopback(host):
-        raise click.ClickException(
-            f"Will not listen on {host!r}: the dashboard has no login, so it serves this machine "
-            f"only. Use --host {DEFAULT_HOST}, and an SSH tunnel to reach it from elsewhere."
-        )
+    settings = _settings_for(host)
     # A browser's burst of requests for static files is not worth a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with closing(_listen(host, port)) as listener, suppress(KeyboardInterrupt):
-        server = create_server(create_app(location), sockets=[listener], ident="tracekit")
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        server = create_server(
+            build_app(location, settings),
+            sockets=[listener],
+            ident="tracekit",
+            threads=8,
+            # Waitress spools a body before the application sees it. The margin lets the receiver
+            # explain its own limit to a sender that overshoots.
+            max_request_body_size=2 * MAX_BYTES,
+            # The application must see them, to trust them or to refuse the request.
+            clear_untrusted_proxy_headers=False,
+        )
+        address = f"[{host}]" if ":" in host else host or "0.0.0.0"
+        url = f"http://{address}:{listener.getsockname()[1]}{settings.path_prefix}/"
         click.echo(f"Dashboard at {url} (Ctrl-C stops it)")
-        if open_browser:
+        if settings.shared and not settings.viewer_token:
+            click.echo("Its pages are closed, since TRACEKIT_VIEWER_TOKEN is not set.", err=True)
+        if settings.shared and not settings.ingest_token:
+            click.echo("It receives no traces, since TRACEKIT_INGEST_TOKEN is not set.", err=True)
+        if not is_loopback(host):
+            click.echo("Tokens and traces travel unencrypted unless a proxy adds https.", err=True)
+        if open_browser and not settings.shared:
             # A text-mode browser does not return until it is closed.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         server.run()
+
+
+def _check_host(_context: click.Context, _option: click.Parameter, host: str) -> str:
+    """Refuse before a command does its other work."""
+    if host != DEFAULT_HOST:
+        _settings_for(host)
+    return host
+
+
+def _settings_for(host: str) -> "Settings":
+    from tracekit_dashboard.access import is_loopback
+    from tracekit_dashboard.settings import SettingsError, read_settings
+
+    try:
+        return read_settings(None if is_loopback(host) else host)
+    except SettingsError as error:
+        raise click.ClickException(str(error)) from None
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -4,7 +4,7 @@ from tracekit.cli.serving import serve_dashboard, server_options
 
 
 @click.command("ui")
-@click.option("--store", metavar="LOCATION", help="A file path or SQLAlchemy URL.")
+@click.option("--store", metavar="LOCATION", help="A file path or postgresql:// URL.")
 @server_options
 def command(store: str | None, host: str, port: int | None, no_browser: bool) -> None:
     """Browse traces in the dashboard.

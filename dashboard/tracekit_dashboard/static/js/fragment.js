@@ -10,6 +10,7 @@ export async function loadFragment(element, url) {
   element.setAttribute("aria-busy", true);
   try {
     const response = await fetch(url, { signal: controller.signal });
+    if (response.status === 401) return location.reload(); // which leads to the sign-in page
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
     element.innerHTML = await response.text();
     localiseTimes(element);
