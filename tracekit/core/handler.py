@@ -7,6 +7,8 @@ from tracekit.model.span import Event, Span
 
 if TYPE_CHECKING:
     from langchain_core.callbacks import BaseCallbackHandler as _Base
+
+    from tracekit.core.open_call import OpenCall
 else:
 
     class _Base:
@@ -37,6 +39,12 @@ class BaseHandler(_Base):
 
     def _admit_call(self, span: Span, wrappers: list[str]) -> None:
         """A model call is about to be sent, inside these model spans. May raise BudgetExceeded."""
+
+    def _check_spending(self) -> None:
+        """A call that was admitted a while ago is about to be sent. May raise BudgetExceeded."""
+
+    def _on_call_open(self, span: Span, call: "OpenCall | None") -> None:
+        """A call has begun to cost money. None takes back one that will not be billed."""
 
     def _on_call_billed(self, span: Span, replaces: Span | None) -> None:
         """A model call ended. Unlike `on_span_end`, skips calls that only wrap another."""

@@ -13,6 +13,7 @@ from tracekit.core.budget import BudgetExceeded
 from tracekit.core.dispatch import Listener, attach, busy_handlers, dispatch
 from tracekit.core.handler import BaseHandler
 from tracekit.core.labels import Labels, label_span
+from tracekit.core.open_call import OpenCall
 from tracekit.core.outcome import describe, status_of
 from tracekit.core.scope import current_scope
 from tracekit.cost.billing import bill_for
@@ -74,6 +75,9 @@ class Run:
     reports_actions = False
     #: Lets the source drop its reference if the end of the run around it cuts this one off.
     on_cut_off: Callable[[], None] | None = None
+    #: Lets the source write what it knows so far into a copy of an open model span.
+    sketch: Callable[[Span], None] | None = None
+    _is_spending = False
     _billed_below: tuple[Listener, ...] = ()
     _cut_off = False
     _admitted_by = 0
@@ -143,6 +147,13 @@ class Run:
             except Exception as error:
                 report_fault("checking a budget", error)
 
+    def note_spending(self) -> None:
+        """Let totals and budgets see this model call from now on, as its end may be far off."""
+        if not self._is_spending:
+            self._is_spending = True
+            if counters := [x for x in self.listeners if x.handler._only_counts]:
+                dispatch(counters, "_on_call_open", self.span, OpenCall(self))
+
     def refuse(self, refusal: BudgetExceeded) -> None:
         """End a model call that was never sent."""
         if self.span.call:
@@ -172,6 +183,7 @@ class Run:
         if span.call and span.call.time_to_first_token is None:
             span.call.streamed = True
             span.call.time_to_first_token = (self._tree.now() - span.start).total_seconds()
+            self.note_spending()
         if text:
             self._tokens.append(text)
             dispatch(self.listeners, "on_span_token", span, text)
@@ -268,6 +280,8 @@ class Run:
         unbilled = self.listeners
         if self._billed_below:
             unbilled = tuple(x for x in unbilled if not _holds(self._billed_below, x))
+            if self._is_spending:
+                dispatch(self._billed_below, "_on_call_open", span, None)
         dispatch(unbilled, "_on_call_billed", span, replaces)
         if span.status in ("ok", "cancelled") or self.usage is not None or self._tokens:
             for run in self.ancestors():
