@@ -104,7 +104,8 @@ def test_openinference_retriever_and_failure(provider, instrument, received):
     assert "No such model" in failed.error.message
 
 
-def test_openllmetry_dialogue(provider, instrument, tracer_provider, received):
+def test_openllmetry(provider, instrument, tracer_provider, received):
+    """One test, as this instrumentor cannot be wholly removed and applied again."""
     instrument(OpenAIInstrumentor())
     with tracer_provider.get_tracer("shop").start_as_current_span("request"):
         weather_agent(provider).invoke(QUESTION)
@@ -113,9 +114,7 @@ def test_openllmetry_dialogue(provider, instrument, tracer_provider, received):
     assert_weather_dialogue(*of_kind(trace, "llm"))
     assert_billed([trace], provider, 130 * 0.15e-6 + 30 * 0.6e-6)
 
-
-def test_openllmetry_stream_responses_and_embeddings(provider, instrument, received):
-    instrument(OpenAIInstrumentor())
+    provider.ledger.clear()
     provider.responder = lambda _: Reply(
         "Hi there", input_tokens=100, cache_read_tokens=20, output_tokens=9, reasoning_tokens=3
     )
@@ -125,7 +124,7 @@ def test_openllmetry_stream_responses_and_embeddings(provider, instrument, recei
     list(client.chat.completions.create(model="gpt-4o-mini", messages=HELLO, **options))
     client.responses.create(model="gpt-4o-mini", input="Hello")
     client.embeddings.create(model="text-embedding-3-small", input=["a", "b"])
-    traces = received()
+    traces = received()[1:]
     stream, response, embedding = (trace.root for trace in traces)
     assert stream.output == response.output == [text_message("assistant", "Hi there")]
     assert (stream.call.streamed, stream.call.parameters["temperature"]) == (True, 0.5)

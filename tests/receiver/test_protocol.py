@@ -103,6 +103,12 @@ def test_the_size_limit_holds_before_and_after_decompression(client):
     assert peak < 3 * LIMIT
 
 
+def test_too_many_spans(client, store):
+    response = post(client, export(span(1), *[{}] * 20_000))
+    assert refusal(response, JSON).startswith("413 The body has over 20,000 spans")
+    assert store.traces() == []
+
+
 def test_a_locked_store_asks_for_a_retry(client, store, store_path):
     document = export(span(1, CALL))
     with closing(sqlite3.connect(store_path)) as other:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from itertools import islice
 from typing import IO, Protocol
 
 from flask import Blueprint, Response, request
@@ -24,6 +25,8 @@ blueprint = Blueprint("otlp", __name__)
 
 #: Of a body, both as sent and once decompressed.
 MAX_BYTES = 32 * 2**20
+#: Keeps one request of tiny spans from holding the store for minutes.
+MAX_SPANS = 20_000
 
 _JSON = "application/json"
 _PROTOBUF = ("application/x-protobuf", "application/protobuf")
@@ -31,6 +34,7 @@ _RETRY_SECONDS = 2
 #: The `google.rpc.Code` of each HTTP status.
 _CODES = {400: 3, 401: 16, 403: 7, 405: 12, 413: 8, 415: 3, 503: 14}
 _UNKNOWN_CODE = 2
+_SEND_LESS = "Send smaller batches: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
 _UNCOUNTED = (
     "An agent's span reports tokens, but no model call of its trace does. They are kept on that "
     "span and left out of the totals; instrument the model's client too."
@@ -56,7 +60,10 @@ def receive() -> Response:
         raise UnsupportedMediaType(f"The Content-Type must be {_PROTOBUF[0]} or {_JSON}.")
     decode = otlp_json.decode if request.mimetype == _JSON else protobuf.decode
     try:
-        received = read_spans(decode(_body()))
+        sent = list(islice(decode(_body()), MAX_SPANS + 1))
+        if len(sent) > MAX_SPANS:
+            raise RequestEntityTooLarge(f"The body has over {MAX_SPANS:,} spans. {_SEND_LESS}")
+        received = read_spans(sent)
         current_store().add(received.spans)
         remarks = _uncounted(usage_without_calls(received.spans))
     except Undecodable as error:
@@ -99,8 +106,7 @@ def _body() -> bytes:
     if encoding not in ("identity", "gzip"):
         raise UnsupportedMediaType("The Content-Encoding must be gzip, or absent.")
     too_large = RequestEntityTooLarge(
-        f"The body exceeds {MAX_BYTES >> 20} MiB uncompressed. "
-        "Send smaller batches: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
+        f"The body exceeds {MAX_BYTES >> 20} MiB uncompressed. {_SEND_LESS}"
     )
     if (request.content_length or 0) > MAX_BYTES:
         raise too_large

@@ -18,6 +18,7 @@ _NAME_KEYS = {
     "chain": names.WORKFLOW_NAME,
     "retriever": names.DATA_SOURCE_ID,
 }
+_TIER_KEYS = [f"{api}.response.service_tier" for api in ("openai", "gen_ai.openai", "anthropic")]
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 #: Events whose attributes stand for the span's own.
 _DETAIL_EVENTS = (
@@ -115,8 +116,8 @@ def _read_call(span: Span, attributes: Attributes) -> None:
         call.finish_reason = clean_text(str(reasons[0]))
     if tools := attributes.structure(names.TOOL_DEFINITIONS, list):
         call.tools = tools_of(tools)
-    tier = attributes.text("openai.response.service_tier", "gen_ai.openai.response.service_tier")
-    if tier not in (None, "default", "auto"):
+    tier = attributes.text(*_TIER_KEYS)
+    if tier not in (None, "default", "auto", "standard"):
         call.price_context["service_tier"] = tier
 
 
@@ -141,7 +142,8 @@ def _read_messages(span: Span, attributes: Attributes, events: list[WireEvent]) 
         span.input = messages_of(sent, "user") or _input_events(events) or None
         if span.kind == "embedding" and is_messages(span.input):
             span.input = [p.get("content") for message in span.input for p in message["parts"]]
-    if span.kind == "llm" and (span.input is None or is_messages(span.input)):
+    is_instructed = span.kind == "llm" and names.SYSTEM_INSTRUCTIONS in attributes.rest
+    if is_instructed and (span.input is None or is_messages(span.input)):
         span.input = [*_instructions(attributes), *(span.input or ())] or None
     if span.output is None:
         reply = attributes.take(names.OUTPUT_MESSAGES, "gen_ai.completion")

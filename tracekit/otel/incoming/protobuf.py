@@ -32,7 +32,7 @@ def encode_success(rejected: int, message: str) -> bytes:
     if message:
         response.partial_success.rejected_spans = rejected
         response.partial_success.error_message = message
-    return response.SerializeToString()
+    return bytes(response.SerializeToString())
 
 
 def encode_failure(code: int, message: str) -> bytes:

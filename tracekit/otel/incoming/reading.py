@@ -89,8 +89,7 @@ def _read(wire: WireSpan, notes: OriginNotes) -> Span:
     span.events = [_event(event, span) for event in events[:MAX_ITEMS]]
     span.metadata = metadata_of(span.metadata, attributes.rest, wire, notes)
     if own_attributes.is_ours(wire.attributes):
-        span = own_attributes.restore(span, wire.attributes)
-        span.metadata = snapshot(span.metadata)
+        span = _restore(span, wire)
         can_estimate = False  # its sender has estimated whatever could be
     else:
         # Without the reply, an estimate would count the output as nothing.
@@ -99,6 +98,17 @@ def _read(wire: WireSpan, notes: OriginNotes) -> Span:
         span.usage, span.cost, span.price = bill_for(span)
     elif span.usage and span.model and span.kind not in MODEL_KINDS:
         span.usage, span.cost, span.price = bill_for(replace(span, kind="llm"))
+    return span
+
+
+def _restore(span: Span, wire: WireSpan) -> Span:
+    """Anyone can send our attributes, so their values get the same limits as all others."""
+    plain = {key: v if type(v) is str else snapshot(v) for key, v in wire.attributes.items()}
+    span = own_attributes.restore(span, plain)
+    span.input, span.output, span.metadata = map(snapshot, (span.input, span.output, span.metadata))
+    span.events = [replace(event, data=snapshot(event.data)) for event in span.events]
+    if call := span.call:
+        call.parameters, call.tools = snapshot(call.parameters), list(map(snapshot, call.tools))
     return span
 
 
