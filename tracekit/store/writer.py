@@ -14,7 +14,7 @@ from tracekit.model.span import Span, copy_span
 from tracekit.store.errors import StoreBusy, StoreUnavailable
 from tracekit.store.forks import no_fork
 from tracekit.store.location import display_location
-from tracekit.store.outbox import flush_outboxes, prepare_for_exit
+from tracekit.store.outbox import finish_outboxes, flush_outboxes, prepare_for_exit
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -219,6 +219,7 @@ def catch_up(resolved_location: str) -> None:
 def _finish_all() -> None:
     global _exiting
     _exiting = True
+    finish_outboxes()  # first, so that the writers work during its wait and not before it
     for writer in list(_writers.values()):
         writer._finish()
 
