@@ -12,6 +12,7 @@ from tracekit import Usage
 from tracekit.cost.tokens import approximate, counter_for
 from tracekit.demo.provider import Reply
 from tracekit.model.messages import text_message
+from tracekit.model.snapshot import snapshot
 
 HELLO = [text_message("user", "Hello")]
 SUNNY = [text_message("assistant", "It is sunny.")]
@@ -106,3 +107,20 @@ def test_a_cut_stream_keeps_its_reported_input():
         343, 4, 40, estimated=True
     )
     assert estimate(usage=Usage(343, 3), call=cut, output=SUNNY) == Usage(343, 3)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "tokens"),
+    [
+        (lambda: [text_message("user", " word" * 400_000)], 400_000),
+        (lambda: [text_message("user", "word")] * 30_000, 150_000),
+        (lambda: ["word"] * 30_000, 30_000),
+    ],
+    ids=["text", "messages", "texts"],
+)
+def test_what_a_snapshot_cut_from_a_prompt_is_estimated_too(prompt, tokens):
+    assert estimate(input=snapshot(prompt())).input_tokens == pytest.approx(tokens, rel=0.01)
+
+
+def test_a_quoted_cut_marker_is_only_text():
+    assert estimate(input=["See <cut: 9,000,000 characters>"]).input_tokens < 20

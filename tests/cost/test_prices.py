@@ -207,3 +207,27 @@ def test_fork_while_the_table_loads(tmp_path):
             os.wait()
     """
     assert run_python(tmp_path, source).stdout.split() == ["0.0075", "0.0075"]
+
+
+def test_searches_without_any_rate_make_the_price_uncertain():
+    tracekit.set_price("acme", input=1, output=2)
+    tracekit.set_price("local", free=True)
+    searched = Usage(1000, 500, details={"web_searches": 3})
+    assert "web_searches" in bill("acme", usage=searched).price.uncertain
+    assert bill("local", usage=searched).price.uncertain is None
+
+
+@pytest.mark.parametrize(
+    ("target", "cost"), [("gpt-4o-2024-05-13", 0.0125), ("gpt-4o-mini", 0.00045)]
+)
+def test_a_deployments_alias_leaves_the_model_of_that_name_alone(target, cost):
+    tracekit.set_alias("gpt-4o", target)
+    assert bill("gpt-4o", "azure", request_model="gpt-4o", deployment="gpt-4o").cost == cost
+    assert bill("gpt-4o-2024-08-06", "openai", request_model="gpt-4o").cost == 0.0075
+
+
+def test_a_deployments_price_holds_when_its_name_starts_the_models():
+    tracekit.set_price("gpt", input=1, output=2)
+    tracekit.set_price("gpt-4o-mini", input=2, output=4)
+    assert bill("gpt-4o-2024-08-06", "azure", deployment="gpt").cost == 0.002
+    assert bill("gpt-4o-mini-2024-07-18", "azure", deployment="gpt").cost == 0.004

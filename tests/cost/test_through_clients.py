@@ -38,13 +38,13 @@ def test_dated_name_and_unknown_model(provider, caplog):
 
 
 def test_azure_deployments(provider):
-    provider.responder = lambda request: reply("gpt-4", output_tokens=0)
+    provider.responder = lambda request: reply("gpt-4")
     assert "set_alias('new'" in ask(azure(provider, "new")).price.uncertain
 
     tracekit.set_alias("new", "gpt-4-1106-preview")
     tracekit.set_alias("old", "gpt-4-0613")
     spans = [ask(azure(provider, name)) for name in ("new", "old")]
-    assert [(span.cost, span.price.uncertain) for span in spans] == [(0.01, None), (0.03, None)]
+    assert [(span.cost, span.price.uncertain) for span in spans] == [(0.025, None), (0.06, None)]
 
 
 def test_reasoning_is_charged_once(provider):

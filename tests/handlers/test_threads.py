@@ -123,3 +123,27 @@ def test_propagation_can_be_switched_off(provider, monkeypatch, by, elsewhere):
         elsewhere(lambda: provider.chat_model().invoke("hi"))
 
     assert (len(provider.requests), usage.successful_requests) == (1, 0)
+
+
+def test_pool_functions_given_by_name_and_their_callbacks_are_followed(provider):
+    model = provider.chat_model()
+
+    def ask(_=None):
+        model.invoke("hi")
+
+    with ThreadPool(1) as pool, tracekit.track_usage() as usage:
+        pool.apply_async(func=ask, callback=ask).get()
+        list(pool.imap(func=ask, iterable=[0]))
+        pool.map_async(str, [0], None, ask).get()
+    assert usage.successful_requests == 4
+
+
+def test_a_done_callback_belongs_to_the_block_that_added_it(provider):
+    model, may_end = provider.chat_model(), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        with tracekit.track_usage() as submitter:
+            future = pool.submit(may_end.wait)
+        with tracekit.track_usage() as adder:
+            future.add_done_callback(lambda _: model.invoke("hi"))
+        may_end.set()
+    assert (submitter.successful_requests, adder.successful_requests) == (0, 1)

@@ -320,7 +320,7 @@ def test_a_compressed_stream_with_crlf(provider, seen):
     http = answering(gzip.compress(body), content_type="text/event-stream", content_encoding="gzip")
     (got,) = ask(provider, "chat", "stream", http_client=http)
     assert got.choices[0].delta.content == said(seen.spans[0]) == "æ"
-    assert seen.spans[0].usage == Usage(4)
+    assert seen.spans[0].usage == Usage(4, 1, estimated=True)
 
 
 @pytest.mark.parametrize("way", ["plain", "stream"])

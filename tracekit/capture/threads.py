@@ -4,9 +4,11 @@ Only tracekit's own context variables travel, so the application's behave as bef
 """
 
 import functools
+import inspect
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
+from types import ModuleType
 from typing import Any
 
 from tracekit.capture.imports import when_imported
@@ -16,6 +18,9 @@ from tracekit.core.scope import block_scope
 
 #: The threads of these modules serve whoever comes next, so each task is bound instead.
 _POOL_MODULES = ("concurrent.futures.", "multiprocessing.")
+_POOL_FUNCTIONS = ("func", "callback", "error_callback")
+#: These add done callbacks all the time, only to pass results on.
+_PLUMBING_MODULES = ("asyncio.", "concurrent.futures.", "langgraph.")
 
 #: The context variables that travel as they are. A source may add its own.
 carried: list[ContextVar[Any]] = [block_scope, busy_handlers]
@@ -35,7 +40,7 @@ def _bound(work: Callable[..., Any]) -> Callable[..., Any]:
             return work(*args, **kwargs)
         finally:
             for token in tokens:
-                token.var.reset(token)  # type: ignore[arg-type]
+                token.var.reset(token)
 
     return bound
 
@@ -48,15 +53,9 @@ def _serves_a_pool(thread: threading.Thread) -> bool:
 def install() -> None:
     """The patches pass straight through wherever no block or span is open."""
     _patch_threads()
-    when_imported(
-        "concurrent.futures.thread", lambda module: _patch_pool(module.ThreadPoolExecutor, "submit")
-    )
-    when_imported(
-        "multiprocessing.pool",
-        lambda module: _patch_pool(
-            module.ThreadPool, "apply_async", "_map_async", "imap", "imap_unordered"
-        ),
-    )
+    when_imported("concurrent.futures.thread", _patch_executor)
+    when_imported("concurrent.futures._base", _patch_future)
+    when_imported("multiprocessing.pool", _patch_thread_pool)
 
 
 def _patch_threads() -> None:
@@ -80,18 +79,43 @@ def _patch_threads() -> None:
     threading.Thread.start = start_bound  # type: ignore[method-assign, assignment]
 
 
-def _patch_pool(pool: type, *methods: str) -> None:
-    """Bind the function that each of these methods takes first."""
+def _patch_executor(module: ModuleType) -> None:
+    submit = module.ThreadPoolExecutor.submit
 
+    @functools.wraps(submit)
+    def submit_bound(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # An interpreter pool is a thread pool that pickles its work.
+        if args and type(self).__name__ != "InterpreterPoolExecutor":
+            args = (_bound(args[0]), *args[1:])
+        return submit(self, *args, **kwargs)
+
+    module.ThreadPoolExecutor.submit = submit_bound
+
+
+def _patch_future(module: ModuleType) -> None:
+    add = module.Future.add_done_callback
+
+    @functools.wraps(add)
+    def add_bound(self: Any, fn: Any) -> Any:
+        origin = getattr(fn.func if isinstance(fn, functools.partial) else fn, "__module__", None)
+        is_plumbing = isinstance(origin, str) and origin.startswith(_PLUMBING_MODULES)
+        return add(self, fn if is_plumbing else _bound(fn))
+
+    module.Future.add_done_callback = add_bound
+
+
+def _patch_thread_pool(module: ModuleType) -> None:
     def binding(method: Callable[..., Any]) -> Callable[..., Any]:
+        names = list(inspect.signature(method).parameters)[1:]
+        places = {at for at, name in enumerate(names) if name in _POOL_FUNCTIONS}
+
         @functools.wraps(method)
         def submit(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-            # An interpreter pool is a thread pool that pickles its work.
-            if args and type(self).__name__ != "InterpreterPoolExecutor":
-                args = (_bound(args[0]), *args[1:])
+            args = tuple(_bound(v) if at in places and v else v for at, v in enumerate(args))
+            kwargs = {k: _bound(v) if k in _POOL_FUNCTIONS and v else v for k, v in kwargs.items()}
             return method(self, *args, **kwargs)
 
         return submit
 
-    for name in methods:
-        setattr(pool, name, binding(getattr(pool, name)))
+    for name in ("apply_async", "_map_async", "imap", "imap_unordered"):
+        setattr(module.ThreadPool, name, binding(getattr(module.ThreadPool, name)))

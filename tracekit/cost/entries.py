@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from tracekit.cost.names import provider_id
-from tracekit.cost.rates import Rate, Rates, unpriced_variant
+from tracekit.cost.rates import FEES, Rate, Rates, unpriced_variant
 from tracekit.model.span import Bill, Span, Usage
 
 #: The rates that users can give, each with its unit and that unit's traits.
@@ -20,6 +20,8 @@ RATES = {
     "input_audio": ("input_audio_tokens", {"input", "audio"}),
     "output_audio": ("output_audio_tokens", {"output", "audio"}),
 }
+#: Far below any real price for a million tokens, and above most prices for one.
+_LEAST_RATE = Decimal("0.0001")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class UserPrice:
     def key(self) -> tuple[str, str | None]:
         return self.model, self.provider
 
+    @property
+    def is_free(self) -> bool:
+        return not any(self.amounts.values())
+
     @cached_property
     def _rates(self) -> Rates:
         rates = [
@@ -51,10 +57,11 @@ class UserPrice:
             if name in self.amounts
         ]
         entry = "/".join(filter(None, ("user", self.provider, self.model)))
-        return Rates(entry, rates, [unit for unit, _ in RATES.values()])
+        needed = [*(unit for unit, _ in RATES.values()), *FEES]
+        return Rates(entry, rates, () if self.is_free else needed)
 
     def bill(self, span: Span, usage: Usage, doubt: str | None) -> Bill | None:
-        if not any(self.amounts.values()):
+        if self.is_free:
             return self._rates.bill(usage, None)
         return self._rates.bill(
             usage, doubt or unpriced_variant(span.call.price_context if span.call else {})
@@ -103,4 +110,9 @@ def _amount(key: str, value: object) -> Decimal:
         raise ValueError(f"{key} must be a number, not {value!r}") from None
     if not amount.is_finite() or amount < 0 or abs(amount.adjusted()) > 30:
         raise ValueError(f"{key} must be 0 or more dollars per million tokens, not {value}")
+    if 0 < amount < _LEAST_RATE:
+        raise ValueError(
+            f"{key} {amount:f} looks like dollars per token; "
+            f"per million tokens, that is {(amount * 1_000_000).normalize():f}"
+        )
     return amount

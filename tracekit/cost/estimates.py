@@ -2,19 +2,24 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from tracekit.cost.media_tokens import media_tokens
 from tracekit.cost.tokens import counter_for
 from tracekit.model.messages import is_messages
+from tracekit.model.snapshot import MAX_STRING
 from tracekit.model.span import ModelCall, Span, Usage
 
 # The framing of OpenAI's chat format.
 _PER_MESSAGE = _PER_REPLY = _PER_TOOL_CALL = 3
 _PER_TOOL_LIST = 12
 _OPAQUE = re.compile(r"(data:[^,]{0,100},)?[A-Za-z0-9+/_=-]{200,}")
+# What capture leaves in the place of things that it does not keep.
+_TOKEN_IDS = re.compile(r"\[(\d{1,9}) token ids\]")
+_CUT_TEXT = re.compile(r"<cut: (\d[\d,]{0,14}) characters>")
+_CUT_ITEMS = re.compile(r"<cut: (\d[\d,]{0,14}) items?>")
 
 
 def estimate_usage(span: Span) -> Usage | None:
@@ -31,11 +36,37 @@ def estimate_usage(span: Span) -> Usage | None:
 
 
 def complete_usage(span: Span, usage: Usage) -> Usage:
-    """Adds the output of a stream that was cut between its first count and its last."""
-    if usage.estimated or not (span.call and span.call.incomplete):
+    """Estimates the part of a call that its reported usage plainly leaves out."""
+    call = span.call
+    if usage.estimated or call is None:
         return usage
+    # Counts that were declared by hand name no requested model, and stand as they are.
+    if span.kind == "llm" and call.request_model and usage.total_tokens:
+        usage = _with_both_sides(span, call, usage)
+    return _with_rest_of_stream(span, call, usage) if call.incomplete else usage
+
+
+def _with_both_sides(span: Span, call: ModelCall, usage: Usage) -> Usage:
+    if not usage.input_tokens and span.input:
+        prompt = _Meter(span.model or "").prompt(span.input, call.tools)
+        cached = usage.cache_read_tokens + usage.cache_write_tokens
+        return replace(usage, input_tokens=max(prompt, cached), estimated=True)
+    if not usage.output_tokens and is_messages(span.output) and _has_content(span.output):
+        output, reasoning = _Meter(span.model or "").reply(span.output)
+        hidden = max(usage.reasoning_tokens - reasoning, 0)
+        return replace(
+            usage,
+            output_tokens=output + hidden,
+            reasoning_tokens=reasoning + hidden,
+            estimated=True,
+        )
+    return usage
+
+
+def _with_rest_of_stream(span: Span, call: ModelCall, usage: Usage) -> Usage:
+    """Adds the output of a stream that was cut between its first count and its last."""
     is_opening_count = usage.output_tokens <= 1
-    if span.call.finish_reason and not is_opening_count:
+    if call.finish_reason and not is_opening_count:
         return usage
     output, reasoning = _Meter(span.model or "").reply(span.output)
     # A count near the estimate is a running total, and better than the estimate.
@@ -64,22 +95,43 @@ def _has_content(output: Any) -> bool:
     return bool(output)
 
 
+def _kept(items: Iterable[Any]) -> tuple[list[Any], float]:
+    """The items that a snapshot kept, and how many of the original each stands for."""
+    kept, missing = [], 0
+    for item in items:
+        if isinstance(item, str) and (cut := _CUT_ITEMS.fullmatch(item)):
+            missing += int(cut[1].replace(",", ""))
+        else:
+            kept.append(item)
+    return kept, 1 + missing / max(len(kept), 1)
+
+
 class _Meter:
     def __init__(self, model: str) -> None:
         self._model = model
-        self._count = counter_for(model)
+        self._counter = counter_for(model)
+
+    def _count(self, text: str) -> int:
+        if ids := _TOKEN_IDS.fullmatch(text):
+            return int(ids[1])
+        # A shorter text only quotes the marker.
+        cuts = _CUT_TEXT.findall(text) if len(text) > MAX_STRING else ()
+        missing = sum(int(cut.replace(",", "")) for cut in cuts)
+        return round(self._counter(text) * (1 + missing / len(text))) if text else 0
 
     def prompt(self, value: Any, tools: list[dict[str, Any]]) -> int:
-        total = _PER_TOOL_LIST + self._value(tools) if tools else 0
-        if not is_messages(value):
-            return total + self.texts(value)
-        for message in value:
+        offered = _PER_TOOL_LIST + self._value(tools) if tools else 0
+        messages, scale = _kept(value) if isinstance(value, list) else (value, 1)
+        if not is_messages(messages):
+            return offered + self.texts(value)
+        total = 0
+        for message in messages:
             total += _PER_MESSAGE + self._count(message["role"])
             if name := message.get("name"):
                 total += 1 + self._value(name)
             # Providers drop the reasoning of earlier turns.
             total += sum(self._part(p) for p in message["parts"] if p["type"] != "reasoning")
-        return total + _PER_REPLY
+        return offered + round(total * scale) + _PER_REPLY
 
     def reply(self, value: Any) -> tuple[int, int]:
         """All of its tokens, and those of its visible reasoning."""
@@ -91,7 +143,8 @@ class _Meter:
     def texts(self, value: Any) -> int:
         """A text, token ids, or several of either."""
         if isinstance(value, list):
-            return sum(1 if isinstance(item, int) else self.texts(item) for item in value)
+            items, scale = _kept(value)
+            return round(scale * sum(1 if isinstance(i, int) else self.texts(i) for i in items))
         return self._value(value)
 
     def _part(self, part: Mapping[str, Any]) -> int:
@@ -124,12 +177,16 @@ class _Meter:
         return self._count(text) + sum(media)
 
     def _without_media(self, value: Any, media: list[int]) -> Any:
-        """Leaves out encoded bytes and signatures, and adds the tokens of media to `media`."""
+        """Leaves out encoded bytes and signatures. Media and cut lists are counted in `media`."""
         if isinstance(value, dict):
             if value.get("type") == "media":
                 media.append(media_tokens(value, self._model))
                 return ""
             return {key: self._without_media(item, media) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._without_media(item, media) for item in value]
+            items, scale = _kept(value)
+            if scale > 1:
+                media.append(round(scale * self._value(items)))
+                return []
+            return [self._without_media(item, media) for item in items]
         return "" if isinstance(value, str) and _OPAQUE.fullmatch(value) else value

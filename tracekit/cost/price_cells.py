@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tracekit.cost.entries import RATES
+from tracekit.cost.price_units import without_unit
 
 FIELDS = ("model", "provider", *RATES, "free", "alias_of", "currency", "notes")
 
@@ -18,8 +19,8 @@ _FIELD_BY_WORDS = {field.replace("_", ""): field for field in FIELDS} | {
         ("note", "comment", "comments", "remarks", "description", "source", "url"), "notes"
     ),
 }
-#: What a heading may add without changing its meaning. "Per 1K" is not among it.
-_UNIT = re.compile(r"price|cost|rate|usd|dollars|(per)?(1?million|1m|mtok)|perm|tokens?")
+#: What a heading may add to its field and its unit without changing their meaning.
+_FILLER = re.compile(r"price|cost|rate|usd|dollars|(per)?(1?million|1m|mtok)|perm|tokens?")
 _CURRENCY = re.compile(r"^(us\$|\$|usd)|(\$|usd)$|\s", re.IGNORECASE)
 _NO_RATE = frozenset({"", "-", "–", "—", "n/a", "#n/a", "na", "null", "none", "nan"})
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -31,8 +32,10 @@ _FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1"), True) | dict.fromkeys(
 
 
 def field_named(heading: str) -> str | None:
-    words = re.sub(r"[\W_]", "", heading.lower())
-    return _FIELD_BY_WORDS.get(words) or _FIELD_BY_WORDS.get(_UNIT.sub("", words))
+    words = re.sub(r"[\W_]", "", without_unit(heading))
+    if "pertok" in words:  # a unit that was not understood must not pass as filler
+        return None
+    return _FIELD_BY_WORDS.get(words) or _FIELD_BY_WORDS.get(_FILLER.sub("", words))
 
 
 def decimal_marks(values: Iterable[object]) -> set[str]:

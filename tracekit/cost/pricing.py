@@ -1,13 +1,18 @@
 """Chooses the entry that prices a call: the user's own, or else the table's."""
 
 import functools
+from dataclasses import replace
+from decimal import Decimal
 from typing import Protocol
 
 from tracekit.cost import names
+from tracekit.cost.entries import UserPrice
 from tracekit.cost.loading import load_table
+from tracekit.cost.other_models import split_shares
+from tracekit.cost.rates import FEES
 from tracekit.cost.user_prices import PriceBook, price_book
 from tracekit.faults import warn_once
-from tracekit.model.span import Bill, ModelCall, Span, Usage
+from tracekit.model.span import Bill, ModelCall, Price, Span, Usage
 
 _NO_CALL = ModelCall()
 
@@ -20,10 +25,51 @@ def price_call(span: Span, usage: Usage, as_made: bool) -> Bill:
     call = span.call or _NO_CALL
     book = price_book(span.start if as_made else None)
     entry, doubt = _choose(book, span.model, call.provider, call.request_model, call.deployment)
-    if entry and (bill := entry.bill(span, usage, doubt)):
-        return bill
-    warn_once(_advice(span.model or call.request_model or call.deployment, call))
-    return Bill(usage, None, None)
+    own, shares = split_shares(usage)
+    if (bill := _bill(entry, span, own, doubt)) is None:
+        warn_once(_advice(span.model or call.request_model or call.deployment, call))
+        return Bill(usage, None, None)
+    for model, share in shares.items():
+        entry, doubt = _choose(book, model, call.provider, None, None)
+        if not share.output_tokens:
+            doubt = doubt or f"{model} wrote nothing, so its input may not have been charged"
+        if (extra := _bill(entry, span, share, doubt)) is None:
+            warn_once(_advice(model, _NO_CALL))
+            extra = Bill(share, 0, Price("", 0, 0, 0, f"{model} took part, and has no price"))
+        bill = _plus(bill, extra)
+    return bill if bill.usage is usage else bill._replace(usage=usage)
+
+
+def _bill(entry: _Entry | None, span: Span, usage: Usage, doubt: str | None) -> Bill | None:
+    if entry is None:
+        return None
+    fees = {unit: usage.details[unit] for unit in FEES if unit in usage.details}
+    if fees and isinstance(entry, UserPrice) and not entry.is_free:
+        # A user's rates are for tokens, so searches keep their list price.
+        provider = names.provider_id((span.call or _NO_CALL).provider)
+        match = load_table().find((span.model or "").lower(), provider)
+        listed = match and match[0].bill(span, Usage(details=fees), match[1])
+        details = {unit: count for unit, count in usage.details.items() if unit not in fees}
+        if listed and (tokens := entry.bill(span, replace(usage, details=details), doubt)):
+            return _plus(tokens, listed)
+    return entry.bill(span, usage, doubt)
+
+
+def _plus(bill: Bill, extra: Bill) -> Bill:
+    def add(*dollars: float | None) -> float:
+        return float(sum(Decimal(repr(amount or 0)) for amount in dollars))
+
+    first, second = bill.price, extra.price
+    assert first is not None
+    assert second is not None
+    price = Price(
+        first.entry,
+        add(first.input_cost, second.input_cost),
+        add(first.output_cost, second.output_cost),
+        add(first.cache_savings, second.cache_savings),
+        first.uncertain or second.uncertain,
+    )
+    return Bill(bill.usage, add(bill.cost, extra.cost), price)
 
 
 @functools.lru_cache(1024)
@@ -42,9 +88,10 @@ def _choose(book: PriceBook, *reported: str | None) -> tuple[_Entry | None, str 
         return None, None
 
     doubt = None
-    if alias := book.alias(deployment) or book.alias(name) or book.alias(requested):
+    alias = book.alias(deployment) or book.alias(name)
+    if alias := alias or _alias_of_request(book, requested, name, provider):
         name = alias
-    elif not name.startswith(f"{deployment}-") and (own := book.exact(deployment, provider)):
+    elif own := _price_of_deployment(book, deployment, name, provider):
         return own, None
     elif provider == "azure" and _is_only_a_family(name):
         doubt = (
@@ -61,6 +108,28 @@ def _choose(book: PriceBook, *reported: str | None) -> tuple[_Entry | None, str 
     if book.is_broken:
         doubt = "TRACEKIT_PRICES could not be read, so this is the list price"
     return match[0], doubt or match[1]
+
+
+def _alias_of_request(
+    book: PriceBook, requested: str, answered: str, provider: str | None
+) -> str | None:
+    """A deployment may be named as a model is, but a call to that model says which release ran."""
+    alias = book.alias(requested)
+    if alias is None or provider == "azure" or book.find(alias, provider):
+        return alias
+    is_release = names.family(answered) == names.family(requested.rpartition("/")[2])
+    return None if is_release and load_table().find(answered, provider) else alias
+
+
+def _price_of_deployment(
+    book: PriceBook, deployment: str, answered: str, provider: str | None
+) -> UserPrice | None:
+    """Where the deployment's name is the start of the model's, the model's own price is closer."""
+    if answered.startswith(f"{deployment}-") and any(
+        book.exact(spelling, provider) for spelling in names.spellings(answered)
+    ):
+        return None
+    return book.exact(deployment, provider)
 
 
 def _is_only_a_family(name: str) -> bool:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from tracekit.model.span import Bill, Price, Usage
 
+#: What is charged by the piece, beside the tokens.
+FEES = ("web_searches", "storage_searches")
+
 
 class Rate(NamedTuple):
     #: As genai-prices names it, such as `cache_read_tokens`.
@@ -35,7 +38,7 @@ class Rates:
         self,
         entry: str,
         rates: Iterable[Rate],
-        needed: Iterable[str] = ("input_tokens", "output_tokens"),
+        needed: Iterable[str] = ("input_tokens", "output_tokens", *FEES),
         doubt: str | None = None,
     ) -> None:
         """A call that uses a unit that is `needed`, but has no rate, gets an uncertain price."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tracekit.core.handler import Handler
+from tracekit.core.open_call import OpenCall
 from tracekit.core.scope import Block, Scope
 from tracekit.cost.billing import warm_up
 from tracekit.handlers.limits import Limits
@@ -41,6 +42,8 @@ class UsageHandler(Handler):
         self._in_flight: set[str] = set()
         self._by_model: dict[str, Totals] = {}
         self._unsettled: deque[tuple[Span, int]] = deque()
+        #: Unfinished calls that cost money already. Each read adds them as they stand.
+        self._open: dict[str, OpenCall] = {}
         # Reentrant, since a dropped stream can end its call from the garbage collector.
         self._lock = threading.RLock()
         self._settling = False
@@ -48,16 +51,19 @@ class UsageHandler(Handler):
             warm_up()
 
     def __getstate__(self) -> dict[str, Any]:
-        state = self.__dict__ | {"_by_model": self.by_model, "_unsettled": deque()}
+        state = self.__dict__ | {"_by_model": self.by_model, "_unsettled": deque(), "_open": {}}
         del state["_lock"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _lock=threading.RLock(), _settling=False)
 
-    def _admit_call(self, span: Span, wrappers: list[str]) -> None:
+    def _check_spending(self) -> None:
         if self._limits.cost is not None or self._limits.tokens is not None:
-            self._limits.check_spending(self._settle())
+            self._limits.check_spending(self.by_model)
+
+    def _admit_call(self, span: Span, wrappers: list[str]) -> None:
+        self._check_spending()
         with self._lock:
             # The first call inside a wrapper is the one that the wrapper was admitted for.
             if inherited := self._in_flight.intersection(wrappers):
@@ -67,6 +73,12 @@ class UsageHandler(Handler):
                 self._admitted += 1
             self._in_flight.add(span.id)
 
+    def _on_call_open(self, span: Span, call: OpenCall | None) -> None:
+        if call is not None:
+            self._open[span.id] = call
+        if call is None or span.end is not None:  # another thread may just have ended it
+            self._open.pop(span.id, None)
+
     def _on_call_billed(self, span: Span, replaces: Span | None) -> None:
         if span.id in self._in_flight:
             with self._lock:
@@ -74,7 +86,12 @@ class UsageHandler(Handler):
                 self._admitted -= is_unsent(span)
         if replaces is not None:
             self._unsettled.append((replaces, -1))
-        self._unsettled.append((span, 1))
+        if span.id in self._open:
+            with self._lock:  # so that no reader finds it in both places, or in neither
+                self._open.pop(span.id, None)
+                self._unsettled.append((span, 1))
+        else:
+            self._unsettled.append((span, 1))
         if self._limits.cost is not None:
             self._settle()  # so that an unpriced model is warned of even if no call follows
         elif len(self._unsettled) >= _MAX_UNSETTLED and not self._settling:
@@ -85,21 +102,29 @@ class UsageHandler(Handler):
     def _settle(self) -> dict[str, Totals]:
         with self._lock:
             while self._unsettled:
-                span, times = self._unsettled.popleft()
-                model = span.model or UNKNOWN_MODEL
-                self._by_model.setdefault(model, Totals()).add_call(span, times)
-                if is_unpriced(span):
-                    self._limits.warn_of_unpriced(model)
+                self._add(self._by_model, *self._unsettled.popleft())
             self._settling = False
             return {name: replace(t) for name, t in self._by_model.items() if t.calls}
 
+    def _add(self, by_model: dict[str, Totals], span: Span, times: int) -> None:
+        model = span.model or UNKNOWN_MODEL
+        by_model.setdefault(model, Totals()).add_call(span, times)
+        if is_unpriced(span):
+            self._limits.warn_of_unpriced(model)
+
     @property
     def _total(self) -> Totals:
-        return sum(self._settle().values(), Totals())
+        return sum(self.by_model.values(), Totals())
 
     @property
     def by_model(self) -> dict[str, Totals]:
-        return self._settle()
+        with self._lock:
+            by_model, calls = self._settle(), self._open.copy()
+        wrappers = {wrapper for call in calls.values() for wrapper in call.wrappers}
+        for span_id, call in calls.items():
+            if span_id not in wrappers and (span := call.as_if_ended(self)) and not is_unsent(span):
+                self._add(by_model, span, 1)
+        return by_model
 
     @property
     def total_tokens(self) -> int:

@@ -1,5 +1,6 @@
 """Reads a model call's request and reply out of LangChain's objects."""
 
+import functools
 import re
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from tracekit.capture.tools import read_tools
 from tracekit.core.run import Run
 from tracekit.model.messages import Message, text_message
 from tracekit.model.snapshot import snapshot
-from tracekit.model.span import ModelCall
+from tracekit.model.span import ModelCall, Span
 
 _MODEL_KEYS = ("model", "model_name", "model_id")
 _NOT_PARAMETERS = frozenset({*_MODEL_KEYS, "_type", "tools", "functions", "stream"})
@@ -101,7 +102,14 @@ def read_chunk(run: Run, token: Any, chunk: Any, with_text: bool) -> None:
     if with_text and (text or token or getattr(message, "tool_call_chunks", None)):
         run.add_token(text)
     if reported := getattr(message, "usage_metadata", None):
-        _streamed_usage.setdefault(run, []).append(reported)
+        chunks = _streamed_usage.setdefault(run, [])
+        chunks.append(reported)
+        run.sketch = run.sketch or functools.partial(_sketch, chunks)
+        run.note_spending()
+
+
+def _sketch(chunks: list[Facts], span: Span) -> None:
+    span.usage = usage.usage_of(chunks[-1:] if usage.are_running_totals(chunks) else chunks, {})
 
 
 def read_response(run: Run, result: LLMResult, partial: bool = False) -> list[Message] | None:

@@ -169,7 +169,7 @@ def _host_of(run_id: UUID, is_certain: bool) -> hosting.Host | None:
     # Once a model streams, its consumer runs in the same context.
     if run is None or run.span.call is None or (not is_certain and "token" in run._reporters):
         return None
-    run.host = run.host or hosting.Host(run)
+    run.host = run.host or hosting.Host(run, run.batch is not None)
     return run.host
 
 

@@ -35,7 +35,7 @@ def observe(response: Any, call: SdkCall, is_stream: bool) -> None:
         twin = type(response)(200, headers=response.headers, stream=response.stream)
         reader.decoder = twin._get_content_decoder()
     response.stream = _Tap(response.stream, reader)
-    call.is_body_pending = True
+    call.note_body_pending()
     reader.on_drop = weakref.finalize(response, reader.end, GeneratorExit())
 
 

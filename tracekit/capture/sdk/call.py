@@ -15,6 +15,7 @@ from tracekit.core.budget import BudgetExceeded
 from tracekit.core.run import Run
 from tracekit.faults import Guard
 from tracekit.model.snapshot import snapshot
+from tracekit.model.span import Span
 
 _NOT_PARAMETERS = frozenset({"model", "tools", "functions", "stream"})
 _UNSET = ("NoneType", "NotGiven", "Omit")
@@ -53,6 +54,12 @@ class SdkCall:
         else:
             self.open_span(context.enclosing_run())
 
+    def admit(self) -> None:
+        if self.run:
+            self.run.admit()
+        elif self._host:
+            self._host.admit()
+
     def repeat(self) -> "SdkCall":
         """End this call, and begin another with the same request."""
         self.end()
@@ -74,6 +81,7 @@ class SdkCall:
         for listener in self._host.run.listeners if self._host else ():
             run.join(listener.handler, False, lambda: self._is_async)
         self.run = run
+        run.sketch = self.sketch
         # The end of the run around it must not lose what a stream has reported so far.
         run.on_cut_off = lambda: self.report_to(run)
 
@@ -87,6 +95,8 @@ class SdkCall:
                 handler._admit_call(self.run.span, wrappers)
         if self.is_ended:
             self._finish(self.run)
+        elif self.is_body_pending:
+            self.run.note_spending()
 
     def _describe(self, run: Run) -> None:
         span, call = run.span, run.span.call
@@ -116,6 +126,11 @@ class SdkCall:
         if self.run and self.run.span.call:
             self.run.span.call.streamed = True
 
+    def note_body_pending(self) -> None:
+        self.is_body_pending = True
+        if run := self.run or (self._host and self._host.run):
+            run.note_spending()
+
     def note_event(self, event: dict[str, Any]) -> None:
         token = self.reply.add(event)
         if token is not None and self.run:
@@ -130,6 +145,8 @@ class SdkCall:
             self._finish(self.run)
             if not self._is_async:
                 self.run.drain_background()
+        elif self._host and self._host.is_in_batch and self.is_answered:
+            self._host.run.note_spending()
 
     async def drain(self) -> None:
         if self.run and self.is_ended:
@@ -137,10 +154,21 @@ class SdkCall:
 
     def report_to(self, run: Run) -> None:
         """Write what the provider has said so far into a run, our own or a framework's."""
-        span, call, reply = run.span, run.span.call, self.reply
+        with _reading:
+            run.usage = self.reply.usage() or run.usage
+        self._describe_reply(run.span)
+
+    def sketch(self, span: Span) -> None:
+        assert span.call is not None
+        self._describe_reply(span)
+        span.usage, span.output = self.reply.usage() or span.usage, self.reply.output()
+        if self.reply.is_complete and not self.reply.error:
+            span.status, span.call.incomplete = "ok", False
+
+    def _describe_reply(self, span: Span) -> None:
+        call, reply = span.call, self.reply
         assert call is not None
         with _reading:
-            run.usage = reply.usage() or run.usage
             # AzureChatOpenAI appends the version that its user declared.
             if reply.model and not call.parameters.get("model_version"):
                 span.model = snapshot(reply.model)
@@ -167,3 +195,4 @@ class SdkCall:
             if run.span.call:
                 run.span.call.incomplete = not self.reply.is_complete
             run.finish(output)
+        run.sketch = None

@@ -10,8 +10,9 @@ from typing import Any
 
 from tracekit.capture.sdk import hosting
 from tracekit.capture.sdk.call import SdkCall
-from tracekit.capture.sdk.endpoints import endpoint_for
+from tracekit.capture.sdk.endpoints import endpoint_for, uncounted_name
 from tracekit.core import context
+from tracekit.core.scope import current_scope
 from tracekit.faults import Guard, warn_once
 
 Method = Callable[..., Any]
@@ -48,6 +49,13 @@ def _warn_of_change(sdk: str) -> None:
     )
 
 
+def _warn_of_uncounted(sdk: str, name: str) -> None:
+    run = context.enclosing_run()
+    handlers = [*current_scope().handlers, *(x.handler for x in (run.inherited if run else ()))]
+    if any(handler._only_counts for handler in handlers):
+        warn_once(f"{sdk} bills for {name}, which usage totals leave out and budgets do not cap.")
+
+
 def _begin(
     sdk: str, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_async: bool
 ) -> SdkCall | None:
@@ -63,6 +71,8 @@ def _begin(
         except (AttributeError, IndexError):
             _warn_of_change(sdk)
             return None
+        if name := uncounted_name(method, url, body):
+            _warn_of_uncounted(sdk, name)
         endpoint = endpoint_for(sdk, method, url)
         if endpoint is None or not isinstance(body, dict):
             return None
@@ -70,8 +80,8 @@ def _begin(
         begun = SdkCall(sdk, endpoint, client, body, is_async)
         begun.start(host)
         call = begun
-    if call and call.run:
-        call.run.admit()
+    if call:
+        call.admit()
     return call
 
 

@@ -19,12 +19,20 @@ def _usage(reported: Json, input_key: str, output_key: str, **details: int) -> U
     inputs = section(reported, f"{input_key}_details")
     outputs = section(reported, f"{output_key}_details")
     reasoning = count(outputs, "reasoning_tokens")
-    if count(reported, "total_tokens") == input_tokens + output_tokens + reasoning:
-        output_tokens += reasoning  # xAI counts reasoning beside the output, not within it
+    cached = count(inputs, "cached_tokens") or count(
+        reported, "prompt_cache_hit_tokens"
+    )  # DeepSeek
+    if (rest := count(reported, "total_tokens") - input_tokens - output_tokens) > 0:
+        if not input_tokens or rest == cached != reasoning:
+            input_tokens += rest
+        else:
+            if output_tokens:  # xAI and Gemini count reasoning beside the output, not within it
+                reasoning = max(reasoning, rest)
+            output_tokens += rest
     return Usage(
         input_tokens,
         output_tokens,
-        count(inputs, "cached_tokens") or count(reported, "prompt_cache_hit_tokens"),  # DeepSeek
+        cached,
         count(inputs, "cache_write_tokens"),
         reasoning,
         details=non_zero(
@@ -91,7 +99,8 @@ class ChatReply(Reply):
         return choices if self.is_complete or any(c["parts"] for c in choices) else None
 
     def usage(self) -> Usage | None:
-        return _usage(self._usage, "prompt_tokens", "completion_tokens")
+        usual = _usage(self._usage, "prompt_tokens", "completion_tokens")
+        return usual or _usage(self._usage, "input_tokens", "output_tokens")
 
 
 class ResponsesReply(Reply):
@@ -128,12 +137,12 @@ class ResponsesReply(Reply):
 
     def output(self) -> list[Message] | None:
         parts = []
-        for item in self._items.values():
+        for item in list(self._items.values()):  # a total may be read from another thread
             parts += parts_from_content(item.get("content") if "role" in item else item)
         return [{"role": "assistant", "parts": parts}] if parts else None
 
     def usage(self) -> Usage | None:
-        items = self._items.values()
+        items = list(self._items.values())
         searches = sum(
             item.get("type") == "web_search_call"
             and section(item, "action").get("type", "search") == "search"  # opening a page is free
