@@ -116,7 +116,7 @@ def test_ten_concurrent_calls_through_one_handler_stay_apart(provider):
 
 
 def test_a_retry_is_an_event_and_the_failed_attempt_costs_nothing(provider):
-    provider.script(Reply("busy", status=500), Reply("ok", input_tokens=1000, output_tokens=0))
+    provider.script(Reply("busy", status=500), Reply("ok", input_tokens=996, output_tokens=1))
     model = provider.chat_model().with_retry(wait_exponential_jitter=False)
     call(model, "invoke", "hi", heard := Recorder())
 
@@ -199,7 +199,7 @@ def test_a_cancelled_retriever_is_closed_with_its_parent():
 
 def test_a_call_that_outlives_its_root_is_still_counted(provider):
     gate = threading.Event()
-    provider.script(Reply("late", input_tokens=1000, output_tokens=0, gate=gate))
+    provider.script(Reply("late", input_tokens=996, output_tokens=1, gate=gate))
 
     async def main():
         with tracekit.span("request"):

@@ -38,7 +38,7 @@ def test_a_retriever_that_times_out_ends_and_adopts_nothing(provider):
 
 
 def test_a_batch_that_fails_midway_bills_only_what_was_sent(provider):
-    provider.script(Reply("a", input_tokens=1000, output_tokens=0), Reply("no", status=500))
+    provider.script(Reply("a", input_tokens=996, output_tokens=1), Reply("no", status=500))
     with (
         tracekit.tracing() as run,
         tracekit.track_usage() as usage,
