@@ -47,6 +47,10 @@ REQUEST_PARAMETERS = {
     "seed": int,
 }
 
+#: OpenInference's names, which several backends read, for what the conventions have no name for.
+VALUES = {"input": "input.value", "output": "output.value"}
+STEP_KIND = "openinference.span.kind"
+
 SESSION_ID = "session.id"
 USER_ID = "user.id"
 ERROR_TYPE = "error.type"

@@ -79,6 +79,7 @@ def to_outgoing(span: Span) -> Outgoing:
     """`span` comes from `shareable`."""
     attributes = _usage(span) | identity_of(span) | _call(span)
     attributes[names.SESSION_ID] = span.session
+    attributes[names.STEP_KIND] = "CHAIN" if span.kind == "chain" else None
     attributes = {name: value for name, value in attributes.items() if value is not None}
     status = Status(StatusCode.UNSET)
     if span.status == "error":

@@ -38,6 +38,7 @@ _STANDARD_FIELDS = {
 _MESSAGES = {"input": names.INPUT_MESSAGES, "output": names.OUTPUT_MESSAGES}
 _TOOL_VALUES = {"input": names.TOOL_ARGUMENTS, "output": names.TOOL_RESULT}
 _KEPT_AS_METADATA = (STORED_TRACE_ID, STORED_SPAN_ID, TRIMMED)
+_FINISH_REASON = "finish_reason"
 _UNSET_CALL = ModelCall()
 
 
@@ -72,6 +73,10 @@ def describe(span: Span) -> dict[str, Any]:
     for name in _JSON_FIELDS:
         if getattr(span, name):
             attributes[PREFIX + name] = to_text(data[name])
+    if span.kind == "llm" and is_messages(span.output):
+        # Backends that check the schema drop a reply without this.
+        reason = (span.call and span.call.finish_reason) or "unknown"
+        data["output"] = [{**message, _FINISH_REASON: reason} for message in span.output]
     for name in ("output", "input"):
         if data[name] is not None:
             attributes[_attribute_for(span, name)] = to_text(data[name])
@@ -84,7 +89,7 @@ def describe(span: Span) -> dict[str, Any]:
 def _attribute_for(span: Span, side: str) -> str:
     if span.kind == "tool":
         return _TOOL_VALUES[side]
-    return _MESSAGES[side] if is_messages(getattr(span, side)) else PREFIX + side
+    return _MESSAGES[side] if is_messages(getattr(span, side)) else names.VALUES[side]
 
 
 def is_ours(attributes: dict[str, Any]) -> bool:
@@ -101,8 +106,10 @@ def restore(span: Span, attributes: dict[str, Any]) -> Span:
     sent |= {name: from_text(attributes.get(PREFIX + name)) for name in _JSON_FIELDS}
     sent |= {name: attributes.get(attribute) for name, attribute in _STANDARD_FIELDS.items()}
     for side in ("input", "output"):
-        spellings = (PREFIX + side, _MESSAGES[side], _TOOL_VALUES[side])
+        spellings = (names.VALUES[side], _MESSAGES[side], _TOOL_VALUES[side])
         sent[side] = from_text(next((attributes[n] for n in spellings if n in attributes), None))
+    if sent["kind"] == "llm" and is_messages(replies := sent["output"]):
+        sent["output"] = [{k: v for k, v in m.items() if k != _FINISH_REASON} for m in replies]
     tools = from_text(attributes.get(names.TOOL_DEFINITIONS))
     if isinstance(sent["call"], dict) and isinstance(tools, list):
         sent["call"] = sent["call"] | {"tools": [_untyped(t) for t in tools if isinstance(t, dict)]}
@@ -156,7 +163,9 @@ def _name_of(event: Any) -> Any:
 
 
 def _is_understood(name: str) -> bool:
-    if name in (names.SESSION_ID, names.USER_ID, names.ERROR_TYPE):
+    if name in (names.SESSION_ID, names.USER_ID, names.ERROR_TYPE, names.STEP_KIND):
+        return True
+    if name in names.VALUES.values():
         return True
     return name not in _KEPT_AS_METADATA and name.startswith((PREFIX, "gen_ai."))
 
