@@ -19,7 +19,7 @@ def _refused(error: HTTPException) -> Response:
     """In plain text, since whoever is refused may be refused the stylesheets too."""
     # A handler for a status comes before a blueprint's own for every status.
     if request.blueprint == "otlp":
-        return otlp._refuse(error)
+        return otlp.refuse(error)
     headers = error.get_headers()
     return Response(f"{error.description}\n", error.code, headers, mimetype="text/plain")
 

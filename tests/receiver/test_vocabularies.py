@@ -97,16 +97,13 @@ def test_a_hosted_agents_usage_is_counted(receive):
     assert receive(AGENT, kind=3).cost == 0.00027
 
 
-def test_usage_of_a_local_agent_alone_is_kept_and_remarked_on(client, store):
-    reply = post(client, export(span(1, AGENT))).json["partialSuccess"]
-    assert (reply["rejectedSpans"], "left out of the totals" in reply["errorMessage"]) == (
-        "0",
-        True,
-    )
-    agent = store.trace(TRACE_ID).root
-    assert (agent.kind, agent.usage, agent.cost) == ("agent", Usage(1000, 200), 0.00027)
+def test_usage_of_an_agent_counts_until_a_call_below_it_reports(client, store):
+    post(client, export(span(1, AGENT)))
+    alone = store.trace(TRACE_ID)
+    assert (alone.root.kind, alone.total_tokens, alone.cost) == ("agent", 1200, 0.00027)
     post(client, export(span(2, CALL, parent=1)))
-    assert post(client, export(span(1, AGENT))).json == {}
+    both = store.trace(TRACE_ID)
+    assert (both.total_tokens, both.cost) == (both.spans[1].usage.total_tokens, both.spans[1].cost)
 
 
 @pytest.mark.parametrize(

@@ -70,16 +70,21 @@ def is_unpriced(span: Span) -> bool:
 
 
 def counted_calls(spans: Sequence[Span]) -> list[Span]:
-    """The finished model calls of a trace, less those that only wrap another model call."""
+    """The finished model calls of a trace, less those that only wrap another model call.
+
+    An agent or chain that reports usage stands in for its calls, unless any of them reports too.
+    """
     parents = {span.id: span.parent_id for span in spans}
-    calls = [span for span in spans if span.kind in MODEL_KINDS]
-    wrappers: set[tuple[str, str]] = set()
+    calls = [span for span in spans if span.kind in MODEL_KINDS or span.usage]
+    above: dict[str, set[str]] = {kind: set() for kind in MODEL_KINDS}
     for call in calls:
+        wrappers = above.get(call.kind, above["llm"])
         ancestor = call.parent_id if call.usage else None
-        while ancestor is not None and (ancestor, call.kind) not in wrappers:
-            wrappers.add((ancestor, call.kind))
+        while ancestor is not None and ancestor not in wrappers:
+            wrappers.add(ancestor)
             ancestor = parents.get(ancestor)
-    return [c for c in calls if c.status != "running" and (c.id, c.kind) not in wrappers]
+    above_any = above["llm"] | above["embedding"]
+    return [c for c in calls if c.status != "running" and c.id not in above.get(c.kind, above_any)]
 
 
 def total_of(calls: Iterable[Span]) -> Totals:

@@ -45,4 +45,4 @@ def display_location(location: str) -> str:
     """The location without a URL's password or options, fit for messages."""
     if not is_url(location):
         return location
-    return re.sub(r"(://[^:/@]*):.*@", r"\1:***@", location).partition("?")[0]
+    return re.sub(r"(://[^:/]*):.*@", r"\1:***@", re.sub(r"\?\w+=.*", "", location))

@@ -12,6 +12,7 @@ from tracekit.store.span_rows import SELECT_ROWS, SpanRow
 from tracekit.store.sql import fetch, fetch_in
 
 _KIND_BITS = {"llm": 1, "embedding": 2}
+_ANY_KIND = 3
 _LABELS = ("project", "session_id", "user_id")
 
 Rank = tuple[bool, bool, int, str]
@@ -97,7 +98,7 @@ class Summary:
         for row, _ in pairs:
             self._mark_ancestors(row)
         for row in self.changed.values():
-            bit = _KIND_BITS.get(row.kind, 0)
+            bit = _KIND_BITS.get(row.kind, 0 if row.input_tokens is None else _ANY_KIND)
             counted = bool(bit) and row.status != "running" and not row.usage_below & bit
             if counted != row.counted:
                 self._count(row, 1 if counted else -1)
@@ -187,7 +188,7 @@ class Summary:
 
 
 def _usage_bit(row: SpanRow) -> int:
-    return 0 if row.input_tokens is None else _KIND_BITS.get(row.kind, 0)
+    return 0 if row.input_tokens is None else _KIND_BITS.get(row.kind, _KIND_BITS["llm"])
 
 
 def _only_adds(row: SpanRow, old: SpanRow) -> bool:

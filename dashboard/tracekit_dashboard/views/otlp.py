@@ -17,7 +17,6 @@ from werkzeug.exceptions import (
 )
 
 from tracekit.faults import warn_once
-from tracekit.model.span import Span
 from tracekit.store.errors import StoreUnavailable
 from tracekit_dashboard.current import current_store
 
@@ -35,10 +34,6 @@ _RETRY_SECONDS = 2
 _CODES = {400: 3, 401: 16, 403: 7, 405: 12, 413: 8, 415: 3, 503: 14}
 _UNKNOWN_CODE = 2
 _SEND_LESS = "Send smaller batches: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
-_UNCOUNTED = (
-    "An agent's span reports tokens, but no model call of its trace does. They are kept on that "
-    "span and left out of the totals; instrument the model's client too."
-)
 
 
 class _Replies(Protocol):
@@ -51,7 +46,7 @@ class _Replies(Protocol):
 def receive() -> Response:
     # Imported here so that the dashboard starts without protobuf and the prices.
     from tracekit.otel.incoming import otlp_json, protobuf
-    from tracekit.otel.incoming.reading import describe_rejections, read_spans, usage_without_calls
+    from tracekit.otel.incoming.reading import describe_rejections, read_spans
     from tracekit.otel.incoming.wire import Undecodable
 
     if request.method != "POST":
@@ -65,29 +60,20 @@ def receive() -> Response:
             raise RequestEntityTooLarge(f"The body has over {MAX_SPANS:,} spans. {_SEND_LESS}")
         received = read_spans(sent)
         current_store().add(received.spans)
-        remarks = _uncounted(usage_without_calls(received.spans))
     except Undecodable as error:
         raise BadRequest(f"Nothing was stored: {error}.") from None
     except StoreUnavailable as error:
-        raise ServiceUnavailable(str(error), retry_after=_RETRY_SECONDS) from None
-    if received.rejected:
-        remarks.insert(0, f"Rejected {describe_rejections(received.rejected)}.")
+        warn_once(str(error))  # it names the store, which is not the sender's business
+        busy = "The store is busy or unavailable. Try again."
+        raise ServiceUnavailable(busy, retry_after=_RETRY_SECONDS) from None
+    remark = f"Rejected {describe_rejections(received.rejected)}." if received.rejected else ""
     replies, mimetype = _encoding()
-    body = replies.encode_success(received.rejected.total(), " ".join(remarks))
+    body = replies.encode_success(received.rejected.total(), remark)
     return Response(body, mimetype=mimetype)
 
 
-def _uncounted(reporting: list[Span]) -> list[str]:
-    """Totals count model calls, so say if these spans' traces have none with tokens."""
-    for trace_id in {span.trace_id for span in reporting}:
-        if not current_store().trace(trace_id).total_tokens:
-            warn_once(_UNCOUNTED)
-            return [_UNCOUNTED]
-    return []
-
-
 @blueprint.errorhandler(HTTPException)
-def _refuse(error: HTTPException) -> Response:
+def refuse(error: HTTPException) -> Response:
     status = error.code or 500
     replies, mimetype = _encoding()
     message = (error.description or "").encode(errors="backslashreplace").decode()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
@@ -46,12 +46,6 @@ def read_spans(sent: Iterable[WireSpan]) -> Received:
 
 def describe_rejections(rejected: Counter[str]) -> str:
     return "; ".join(f"{plural(count, 'span')} with {flaw}" for flaw, count in rejected.items())
-
-
-def usage_without_calls(spans: Sequence[Span]) -> list[Span]:
-    """Agents and chains that report tokens, in traces where no model call here does."""
-    explained = {span.trace_id for span in spans if span.usage and span.kind in MODEL_KINDS}
-    return [span for span in spans if span.usage and span.trace_id not in explained]
 
 
 def _flaw_of(wire: WireSpan) -> str | None:
