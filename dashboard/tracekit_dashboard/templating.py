@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from tracekit.model import display
 from tracekit.model.span import MODEL_KINDS
-from tracekit_dashboard import values
+from tracekit_dashboard import query_links, values
 
 
 def install(app: Flask) -> None:
@@ -19,6 +19,11 @@ def install(app: Flask) -> None:
         "lstrip_blocks": True,
     }
     app.jinja_env.globals["MODEL_KINDS"] = MODEL_KINDS
+    app.jinja_env.globals.update(
+        filter_url=query_links.filter_url,
+        refined_url=query_links.refined_url,
+        current_scope=query_links.current_scope,
+    )
     app.jinja_env.filters.update(
         call_cost=display.format_call_cost,
         dollars=display.format_dollars,

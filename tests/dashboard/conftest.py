@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 from werkzeug.exceptions import NotFound
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
@@ -92,3 +93,23 @@ def page(browser, site, browser_errors):
     page.on("request", lambda sent: sent.url.startswith(site) or browser_errors.append(sent.url))
     yield page
     context.close()
+
+
+@pytest.fixture
+def axe(page):
+    """Call it to fail on serious accessibility faults in `page`, or in another tab.
+
+    The script goes in through the debugger, so the page's security policy stays in force.
+    """
+
+    def check(tab=page):
+        violations = Axe().run(tab, options={"resultTypes": ["violations"], "preload": False})
+        serious = [
+            (violation["id"], node["html"], node["failureSummary"])
+            for violation in violations.response["violations"]
+            for node in violation["nodes"]
+            if violation["impact"] in ("serious", "critical")
+        ]
+        assert serious == []
+
+    return check

@@ -20,10 +20,12 @@ _OPERATORS: dict[str, Callable[..., ColumnElement[bool]]] = {
 }
 _COLUMNS: dict[str, ColumnElement[str]] = {
     "status": traces.c.status,
+    "name": traces.c.name,
     "project": traces.c.project,
     "session": traces.c.session_id,
     "user": traces.c.user_id,
 }
+_COUNTS = {"unpriced": traces.c.unpriced_calls, "estimated": traces.c.estimated_calls}
 _DATED = r"[-@](\d{4}-\d{2}-\d{2}|\d{8}|\d{4})$"
 
 
@@ -36,7 +38,9 @@ def condition_of(term: Filter) -> ColumnElement[bool]:
 def _positive(term: Filter) -> ColumnElement[bool]:
     name, value = term.name, term.value
     if isinstance(value, datetime):
-        return traces.c.start_us >= to_microseconds(value)
+        return _OPERATORS[">=" if name == "since" else "<"](
+            traces.c.start_us, to_microseconds(value)
+        )
     if isinstance(value, Decimal):
         compare = _OPERATORS[term.operator]
         if name == "cost":
@@ -45,6 +49,8 @@ def _positive(term: Filter) -> ColumnElement[bool]:
     value = label(value)
     if name in _COLUMNS:
         return _COLUMNS[name] == value
+    if name == "has":
+        return _COUNTS[value] > 0
     if name == "finding":
         return traces.c.pk.in_(select(findings.c.trace_pk).where(findings.c.kind == value))
     having = select(facets.c.trace_pk).where(facets.c.name == label(name))

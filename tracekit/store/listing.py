@@ -1,20 +1,21 @@
-"""Lists the traces that match a query, newest first."""
+"""Lists the traces that match a query, in a chosen order."""
 
+import operator
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import Connection, select, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Connection, asc, desc, literal_column, select
 
 from tracekit.model.trace import Trace
 from tracekit.store.errors import QueryError
 from tracekit.store.filters import condition_of
 from tracekit.store.query import Query, parse
 from tracekit.store.reading import defer_spans, traces_of
-from tracekit.store.schema import traces
+from tracekit.store.schema import SORTED_DURATION, SORTED_TOKENS, traces
 from tracekit.store.search import WordSearch
-from tracekit.store.sql import fetch_in
+from tracekit.store.sql import fetch, fetch_in
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -22,7 +23,16 @@ if TYPE_CHECKING:
 _CURSOR = re.compile(r"(-?\d{1,18})_(\w+)", re.ASCII)
 _LARGEST_STEP = 2000
 
-Position = tuple[int, str]
+#: What to sort by, and a unique column that breaks ties. Each pair has an index.
+_ORDERS: dict[str, tuple[ColumnElement[int], ColumnElement[Any]]] = {
+    "start": (traces.c.start_us, traces.c.id),
+    "duration": (literal_column(SORTED_DURATION, BigInteger), traces.c.pk),
+    "tokens": (literal_column(f"({SORTED_TOKENS})", BigInteger), traces.c.pk),
+    "cost": (traces.c.cost_nano, traces.c.pk),
+}
+NEWEST_FIRST = "-start"
+
+Position = tuple[int, str | int]
 
 
 class Page(NamedTuple):
@@ -31,14 +41,27 @@ class Page(NamedTuple):
     next_cursor: str | None
 
 
-def page(store: "Store", query: str = "", *, cursor: str | None = None, limit: int = 50) -> Page:
-    """Traces that arrive between two pages neither repeat nor hide others."""
+def page(
+    store: "Store",
+    query: str = "",
+    *,
+    cursor: str | None = None,
+    limit: int = 50,
+    sort: str = NEWEST_FIRST,
+) -> Page:
+    """Traces that arrive between two pages neither repeat nor hide others.
+
+    `sort` is `start`, `duration`, `tokens` or `cost`, after a `-` for the largest first.
+    """
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}")
-    parsed, after = parse(query), _position(cursor) if cursor else None
+    if sort.removeprefix("-") not in _ORDERS:
+        raise QueryError(f"Cannot sort by {sort!r}. Use one of {', '.join(_ORDERS)}.")
+    parsed, after = parse(query), _position(cursor, sort) if cursor else None
     with store._reading() as connection:
         step = min(limit + 1, _LARGEST_STEP)
-        keys = list(islice(_matches(connection, parsed, after, step), limit + 1))
+        matches = list(islice(_matches(connection, parsed, sort, after, step), limit + 1))
+        keys = [match.pk for match in matches]
         statement = "SELECT * FROM traces WHERE pk IN"
         rows = {row.pk: row for row in fetch_in(connection, statement, keys[:limit])}
         found = traces_of(connection, [rows[pk] for pk in keys[:limit]])
@@ -46,8 +69,8 @@ def page(store: "Store", query: str = "", *, cursor: str | None = None, limit: i
         defer_spans(store, trace)
     if len(keys) <= limit:
         return Page(found, None)
-    last = rows[keys[limit - 1]]
-    return Page(found, f"{last.start_us}_{last.id}")
+    last = matches[limit - 1]
+    return Page(found, f"{last.value}_{last.tie}")
 
 
 def each_trace(store: "Store", query: str = "") -> Iterator[Trace]:
@@ -62,36 +85,59 @@ def each_trace(store: "Store", query: str = "") -> Iterator[Trace]:
             return
 
 
+def projects(store: "Store", limit: int = 200) -> list[str]:
+    """In order of name. Each costs one step in the index, however many traces it has."""
+    statement = """
+        WITH RECURSIVE found (name) AS (
+            SELECT min(project) FROM traces
+            UNION ALL
+            SELECT (SELECT min(project) FROM traces WHERE project > found.name)
+            FROM found WHERE found.name IS NOT NULL
+        ) SELECT name FROM found WHERE name IS NOT NULL LIMIT ?"""
+    with store._reading() as connection:
+        return [name for (name,) in fetch(connection, statement, limit)]
+
+
 def matching_keys(connection: Connection, query: Query) -> Iterator[int]:
-    return _matches(connection, query, None, _LARGEST_STEP)
+    return (row.pk for row in _matches(connection, query, NEWEST_FIRST, None, _LARGEST_STEP))
 
 
-def _position(cursor: str) -> Position:
+def _position(cursor: str, sort: str) -> Position:
     if match := _CURSOR.fullmatch(cursor):
-        return int(match[1]), match[2]
+        if sort.endswith("start"):
+            return int(match[1]), match[2]
+        if match[2].isdigit() and len(match[2]) <= 18:
+            return int(match[1]), int(match[2])
     raise QueryError(f"{cursor!r} is not a page's cursor. Start again from the first page.")
 
 
 def _matches(
-    connection: Connection, query: Query, after: Position | None, step: int
-) -> Iterator[int]:
+    connection: Connection, query: Query, sort: str, after: Position | None, step: int
+) -> Iterator[Any]:
+    """Rows of each match's `pk`, and of the `value` and `tie` that are its position."""
     searches = [(WordSearch(connection, word.text), word.negated) for word in query.words]
     narrowing = [c for search, negated in searches if not negated for c in search.narrowing()]
-    newest_first = (
-        select(traces.c.pk, traces.c.start_us, traces.c.id)
-        .where(*map(condition_of, query.filters), *narrowing[:3])  # parameters are limited
-        .order_by(traces.c.start_us.desc(), traces.c.id.desc())
+    value, tie = _ORDERS[sort.removeprefix("-")]
+    direction, beyond = (desc, operator.lt) if sort.startswith("-") else (asc, operator.gt)
+    filtered = select(traces.c.pk, value.label("value"), tie.label("tie")).where(
+        *map(condition_of, query.filters),
+        *narrowing[:3],  # parameters are limited
     )
+    ordered = filtered.order_by(direction(value), direction(tie))
     while True:
-        statement = newest_first.limit(step)
+        rows: list[Any] = []
+        statement = ordered
         if after:
-            statement = statement.where(tuple_(traces.c.start_us, traces.c.id) < after)
-        rows: Any = connection.execute(statement).all()
-        keys = [row.pk for row in rows]
+            # Two seeks, since SQLite cannot seek to a pair of values in an expression's index.
+            tied = filtered.where(value == after[0], beyond(tie, after[1]))
+            rows += connection.execute(tied.order_by(direction(tie)).limit(step))
+            statement = ordered.where(beyond(value, after[0]))
+        rows += connection.execute(statement.limit(step - len(rows)))
+        kept = rows
         for search, negated in searches:
-            holders = search.holders(keys)
-            keys = [pk for pk in keys if (pk in holders) != negated]
-        yield from keys
+            holders = search.holders([row.pk for row in kept])
+            kept = [row for row in kept if (row.pk in holders) != negated]
+        yield from kept
         if len(rows) < step:
             return
-        after, step = (rows[-1].start_us, rows[-1].id), min(step * 2, _LARGEST_STEP)
+        after, step = (rows[-1].value, rows[-1].tie), min(step * 2, _LARGEST_STEP)

@@ -9,10 +9,11 @@ from typing import NamedTuple, get_args
 from tracekit.model.span import Status
 from tracekit.store.errors import QueryError
 
-_MATCHES = ("status", "model", "tool", "project", "session", "user", "tag", "finding", "since")
+_MATCHES = ("status", "name", "model", "tool", "project", "session", "user", "tag", "finding")
+_TIMES = ("since", "until")
 _COMPARISONS = ("cost", "duration")
-_FILTERS = (*_MATCHES, *_COMPARISONS)
-_STATUSES = get_args(Status)
+_FILTERS = (*_MATCHES, "has", *_TIMES, *_COMPARISONS)
+_CHOICES = {"status": get_args(Status), "has": ("unpriced", "estimated")}
 _MOST_TERMS = 50
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -35,7 +36,7 @@ class Filter(NamedTuple):
     name: str
     #: `:`, or one of `<`, `<=`, `>` and `>=`.
     operator: str
-    #: Dollars for `cost`, seconds for `duration`, a time for `since`.
+    #: Dollars for `cost`, seconds for `duration`, a time for `since` and `until`.
     value: str | Decimal | datetime
     negated: bool
 
@@ -59,6 +60,11 @@ def parse(text: str) -> Query:
     if len(query.words) + len(query.filters) > _MOST_TERMS:
         raise QueryError(f"A query takes up to {_MOST_TERMS} terms. Put a long text in quotes.")
     return query
+
+
+def split(text: str) -> list[str]:
+    """The terms of a query as they were written, whether or not they are valid."""
+    return [term[0] for term in _TERM.finditer(text) if term[0]]
 
 
 def quote(value: str) -> str:
@@ -99,10 +105,12 @@ def _filter(name: str, operator: str, value: str, negated: bool) -> Filter:
         raise QueryError(f"The filter {name} takes a colon, as in {name}:{value or 'VALUE'}.")
     if not value:
         raise QueryError(f"The filter {name} needs a value straight after its colon.")
-    if name == "since":
-        return Filter(name, operator, _time(value), negated)
-    if name == "status" and (value := value.lower()) not in _STATUSES:
-        raise QueryError(f"There is no status {value}. Use one of {', '.join(_STATUSES)}.")
+    if name in _TIMES:
+        return Filter(name, operator, _time(name, value), negated)
+    if (choices := _CHOICES.get(name)) and (value := value.lower()) not in choices:
+        close = get_close_matches(value, choices, n=1)
+        guess = f" Did you mean {name}:{close[0]}?" if close else ""
+        raise QueryError(f"There is no {name}:{value}.{guess} Use one of {', '.join(choices)}.")
     return Filter(name, operator, value, negated)
 
 
@@ -117,7 +125,7 @@ def _amount(name: str, operator: str, value: str) -> Decimal:
     raise QueryError(f"Cannot read {name}{operator}{value}. Write it like {example}.")
 
 
-def _time(value: str) -> datetime:
+def _time(name: str, value: str) -> datetime:
     try:
         match = _AMOUNT.fullmatch(value.lower())
         if match and match[2] in _SECONDS:
@@ -126,5 +134,6 @@ def _time(value: str) -> datetime:
         return time if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise QueryError(
-            f"Cannot read since:{value}. Write it like since:7d (or m, h, w) or since:2025-03-01."
+            f"Cannot read {name}:{value}. Write it like {name}:7d (or m, h, w), {name}:2025-03-01"
+            f" or {name}:2025-03-01T14:30+01:00."
         ) from None

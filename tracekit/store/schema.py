@@ -25,6 +25,11 @@ from sqlalchemy import (
 REVISION = "0001"
 VERSION_TABLE = "tracekit_version"
 
+# An index on an expression serves only the queries that spell it the same way.
+# A trace that has not ended sorts as the longest.
+SORTED_DURATION = "coalesce(end_us - start_us, 999999999999999999)"
+SORTED_TOKENS = "input_tokens + output_tokens"
+
 metadata = MetaData()
 
 # Compared byte by byte, as in SQLite, whatever the server's locale.
@@ -65,6 +70,9 @@ traces = Table(
     *_required(_TEXT, "tally"),
     Index("traces_by_id", "id", unique=True),
     Index("traces_by_start", "start_us", "id"),
+    Index("traces_by_duration", text(f"({SORTED_DURATION})"), "pk"),
+    Index("traces_by_tokens", text(f"({SORTED_TOKENS})"), "pk"),
+    Index("traces_by_cost", "cost_nano", "pk"),
     Index("traces_by_project", "project", "start_us", "id"),
     Index("traces_by_status", "status", "start_us", "id"),
     Index("traces_by_session", "session_id", "start_us", **_where("session_id IS NOT NULL")),

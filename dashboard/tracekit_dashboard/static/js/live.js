@@ -1,0 +1,36 @@
+// Calls `update` every `interval` milliseconds while the tab is visible, one call at a time,
+// until it returns false. Slow calls and failures (a stopped server) are repeated less often.
+// Returns a function that stops it.
+const LONGEST_WAIT = 30_000;
+
+export function poll(update, interval = 2000) {
+  let timer;
+  let failures = 0;
+  let busy = false;
+  let stopped = false;
+
+  async function tick() {
+    clearTimeout(timer);
+    if (busy || stopped || document.hidden) return;
+    busy = true;
+    const began = performance.now();
+    try {
+      if ((await update()) === false) stop();
+      failures = 0;
+    } catch {
+      failures += 1;
+    }
+    busy = false;
+    const wait = Math.max(interval * 2 ** failures, (performance.now() - began) * 5);
+    timer = setTimeout(tick, Math.min(wait, LONGEST_WAIT));
+  }
+
+  function stop() {
+    stopped = true;
+    document.removeEventListener("visibilitychange", tick);
+  }
+
+  document.addEventListener("visibilitychange", tick);
+  timer = setTimeout(tick, interval);
+  return stop;
+}
