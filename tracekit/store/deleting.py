@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, delete
 
-from tracekit.store import schema, word_index
+from tracekit.store import schema, sums, word_index
 from tracekit.store.sql import chunks, fetch_in
 from tracekit.store.store import Store
 from tracekit.store.texts import decode_stored
@@ -21,7 +21,7 @@ def delete_traces(store: Store, trace_ids: Iterable[str]) -> int:
             pks = [pk for (pk,) in fetch_in(connection, "SELECT pk FROM traces WHERE id IN", ids)]
             statement = "SELECT text_pk FROM trace_texts WHERE trace_pk IN"
             used = {pk for (pk,) in fetch_in(connection, statement, pks)}
-            for table in _OWNED:
+            for table in (*_OWNED, *sums.TABLES):
                 connection.execute(delete(table).where(table.c.trace_pk.in_(pks)))
             connection.execute(delete(schema.traces).where(schema.traces.c.pk.in_(pks)))
             _delete_unused_texts(connection, sorted(used))

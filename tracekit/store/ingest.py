@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from tracekit.model.preview import answer_of, question_of
 from tracekit.model.span import Span
 from tracekit.model.trace import DEFAULT_PROJECT
-from tracekit.store import schema
+from tracekit.store import schema, sums
 from tracekit.store.columns import clamp, storable
 from tracekit.store.facets import facets_of
 from tracekit.store.packing import Packer, Text, Unpacker, decode, with_descendants
@@ -79,7 +79,10 @@ def write(connection: Connection, batch: Batch) -> int:
 
     upsert(connection, schema.traces, "id", trace_rows)
     keys = fetch_in(connection, "SELECT id, pk FROM traces WHERE id IN", changes)
-    _write_spans(connection, {pk: changes[id] for id, pk in sorted(keys, key=lambda key: key[1])})
+    by_key = {pk: changes[id] for id, pk in sorted(keys, key=lambda key: key[1])}
+    _write_spans(connection, by_key)
+    summed = {pk: (change.summary.root, change.summary.tally.sums) for pk, change in by_key.items()}
+    sums.save(connection, summed, (row.pk for row in stored.values()))
     return sum(len(change.taken) for change in changes.values())
 
 

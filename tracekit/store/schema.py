@@ -91,7 +91,8 @@ spans = Table(
     *_optional(_TEXT, "project", "session_id", "user_id", "model"),
     *_optional(BigInteger, "input_tokens", "output_tokens"),
     *_optional(BigInteger, "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"),
-    *_optional(BigInteger, "cost_nano", "cost_atto"),
+    # `saved_nano`: what the provider's cache saved.
+    *_optional(BigInteger, "cost_nano", "cost_atto", "saved_nano"),
     # `unsent`: a local cache answered, or a budget refused.
     *_required(Boolean, "estimated", "uncertain", "unsent", "wrapper"),
     # A bit for each kind of model call that reported usage beneath this span.
@@ -108,6 +109,40 @@ spans = Table(
     ),
     sqlite_with_rowid=False,
 )
+
+# What `sums` keeps for reports. `start_us` is the trace's, and rows lie in the order read.
+CALL_SUMS = (
+    *("calls", "successful_calls", "input_tokens", "output_tokens"),
+    *("cache_read_tokens", "cache_write_tokens", "reasoning_tokens", "cost_nano", "cost_atto"),
+    *("unpriced_calls", "estimated_calls", "uncertain_calls"),
+    # `unvalued_calls` used the provider's cache, and saved an unknown amount.
+    *("saved_nano", "unvalued_calls"),
+)
+TOOL_SUMS = ("calls", "errors", "ended_calls", "duration_us")
+
+
+def _sums_table(name: str, group: str | None, *columns: Column[Any]) -> Table:
+    return Table(
+        name,
+        metadata,
+        *([Column(group, _TEXT, primary_key=True)] if group else []),
+        Column("start_us", BigInteger, primary_key=True),
+        Column("trace_pk", BigInteger, primary_key=True),
+        *columns,
+        Index(f"{name}_by_trace", "trace_pk"),
+        sqlite_with_rowid=False,
+    )
+
+
+trace_sums = _sums_table(
+    "trace_sums",
+    None,
+    *_required(_TEXT, "status"),
+    *_optional(BigInteger, "duration_us"),
+    *_required(BigInteger, *CALL_SUMS),
+)
+model_sums = _sums_table("model_sums", "model", *_required(BigInteger, *CALL_SUMS))
+tool_sums = _sums_table("tool_sums", "tool", *_required(BigInteger, *TOOL_SUMS))
 
 texts = Table(
     "texts",

@@ -35,6 +35,7 @@ class SpanRow:
     reasoning_tokens: int | None = None
     cost_nano: int | None = None
     cost_atto: int | None = None
+    saved_nano: int | None = None
     estimated: bool = False
     uncertain: bool = False
     unsent: bool = False
@@ -84,6 +85,8 @@ def row_of(span: Span) -> SpanRow:
             setattr(row, name, clamp(getattr(usage, name)))
     if span.cost is not None and math.isfinite(span.cost):
         row.cost_nano, row.cost_atto = split_dollars(Decimal(repr(span.cost)))
+    if span.price and math.isfinite(saved := span.price.cache_savings * 10**9):
+        row.saved_nano = clamp(round(saved))
     return row
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from tracekit.store.span_rows import SELECT_ROWS, SpanRow
 from tracekit.store.sql import fetch, fetch_in
+from tracekit.store.sums import Sums
 
 _KIND_BITS = {"llm": 1, "embedding": 2}
 _ANY_KIND = 3
@@ -33,6 +34,7 @@ class Tally(msgspec.Struct, omit_defaults=True):
     root: Rank | None = None
     #: For each label, the start, id and value of the first span that has it.
     labels: dict[str, tuple[int, str, str]] = {}
+    sums: Sums = msgspec.field(default_factory=Sums)
 
 
 class Summary:
@@ -91,8 +93,10 @@ class Summary:
                 self.tally.span_count += 1
             else:
                 row.usage_below = old.usage_below
+                self.tally.sums.count_tool(old, -1)
                 if old.counted:
                     self._count(old, -1)
+            self.tally.sums.count_tool(row, 1)
             self._note_labels(row)
         self._inherit_from_stored_children([row for row, old in pairs if old is None])
         for row, _ in pairs:
@@ -161,6 +165,7 @@ class Summary:
                 del tally.models[row.model]
         if row.unsent:
             return
+        tally.sums.count_call(row, times)
         tally.input_tokens += times * (row.input_tokens or 0)
         tally.output_tokens += times * (row.output_tokens or 0)
         tally.estimated_calls += times * row.estimated

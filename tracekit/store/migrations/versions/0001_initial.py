@@ -60,7 +60,7 @@ def upgrade() -> None:
         *_columns(_TEXT, "project? session_id? user_id? model?"),
         *_columns(sa.BigInteger, "input_tokens? output_tokens?"),
         *_columns(sa.BigInteger, "cache_read_tokens? cache_write_tokens? reasoning_tokens?"),
-        *_columns(sa.BigInteger, "cost_nano? cost_atto?"),
+        *_columns(sa.BigInteger, "cost_nano? cost_atto? saved_nano?"),
         *_columns(sa.Boolean, "estimated uncertain unsent wrapper"),
         *_columns(sa.SmallInteger, "usage_below"),
         *_columns(sa.Boolean, "counted"),
@@ -69,6 +69,26 @@ def upgrade() -> None:
     )
     with_usage = "input_tokens IS NOT NULL OR usage_below > 0"
     _index("spans_with_usage_by_parent", "spans", "trace_pk parent_id", with_usage)
+
+    calls = (
+        "calls successful_calls input_tokens output_tokens cache_read_tokens cache_write_tokens"
+        " reasoning_tokens cost_nano cost_atto unpriced_calls estimated_calls uncertain_calls"
+        " saved_nano unvalued_calls"
+    )
+    for table, group, labels, figures in (
+        ("trace_sums", "", "status", f"duration_us? {calls}"),
+        ("model_sums", "model", "", calls),
+        ("tool_sums", "tool", "", "calls errors ended_calls duration_us"),
+    ):
+        op.create_table(
+            table,
+            *_columns(_TEXT, group, primary_key=True),
+            *_columns(sa.BigInteger, "start_us trace_pk", primary_key=True),
+            *_columns(_TEXT, labels),
+            *_columns(sa.BigInteger, figures),
+            sqlite_with_rowid=False,
+        )
+        _index(f"{table}_by_trace", table, "trace_pk")
 
     op.create_table(
         "texts",

@@ -1,0 +1,84 @@
+"""Narrow sums for each trace, and for each of its models and tools, so reports read no spans.
+
+Every row belongs to one trace, so writers of different traces never wait for each other.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, delete
+
+from tracekit.store.columns import clamp
+from tracekit.store.schema import model_sums, tool_sums, trace_sums
+from tracekit.store.span_rows import SpanRow
+from tracekit.store.sql import chunks, insert_missing
+
+TABLES = (trace_sums, model_sums, tool_sums)
+_COST = 7
+
+
+class Sums(msgspec.Struct, omit_defaults=True):
+    """The figures are in the order of their tables' columns, with the cost in one part."""
+
+    #: Calls that name no model are under "".
+    models: dict[str, list[int]] = {}
+    tools: dict[str, list[int]] = {}
+
+    def count_call(self, row: SpanRow, times: int) -> None:
+        """Count a model call that was sent; `times=-1` takes it back."""
+        answered = row.status == "ok" and not row.wrapper
+        figures = (
+            1,
+            row.status == "ok",
+            *(row.input_tokens, row.output_tokens),
+            *(row.cache_read_tokens, row.cache_write_tokens, row.reasoning_tokens),
+            (row.cost_nano or 0) * 10**9 + (row.cost_atto or 0),
+            row.cost_nano is None and (row.input_tokens is not None or answered),
+            *(row.estimated, row.uncertain),
+            row.saved_nano,
+            row.saved_nano is None and bool(row.cache_read_tokens or row.cache_write_tokens),
+        )
+        _add(self.models, row.model or "", figures, times)
+
+    def count_tool(self, row: SpanRow, times: int) -> None:
+        if row.kind == "tool":
+            took = _duration(row)
+            _add(self.tools, row.name, (1, row.status == "error", took is not None, took), times)
+
+
+def save(
+    connection: Connection, changed: Mapping[int, tuple[SpanRow, Sums]], stored: Iterable[int]
+) -> None:
+    """Write each trace's rows, given its root. Those in `stored` have older rows."""
+    for keys in chunks(pk for pk in stored if pk in changed):
+        for table in TABLES:
+            connection.execute(delete(table).where(table.c.trace_pk.in_(keys)))
+    traces: list[tuple[Any, ...]] = []
+    models: list[tuple[Any, ...]] = []
+    tools: list[tuple[Any, ...]] = []
+    for pk, (root, sums) in changed.items():
+        key = (root.start_us, pk)
+        total = [sum(column) for column in zip([0] * 13, *sums.models.values(), strict=True)]
+        traces.append((*key, root.status, _duration(root), *_call_columns(total)))
+        models += ((name, *key, *_call_columns(each)) for name, each in sums.models.items())
+        tools += ((name, *key, *map(clamp, each)) for name, each in sums.tools.items())
+    for table, rows in zip(TABLES, (traces, models, tools), strict=True):
+        insert_missing(connection, table, rows)
+
+
+def _duration(row: SpanRow) -> int | None:
+    return None if row.end_us is None else row.end_us - row.start_us
+
+
+def _add(
+    groups: dict[str, list[int]], name: str, figures: Sequence[int | None], times: int
+) -> None:
+    before = groups.pop(name, None) or [0] * len(figures)
+    after = [old + times * (new or 0) for old, new in zip(before, figures, strict=True)]
+    if after[0]:
+        groups[name] = after
+
+
+def _call_columns(figures: list[int]) -> Iterable[int]:
+    return map(clamp, (*figures[:_COST], *divmod(figures[_COST], 10**9), *figures[_COST + 1 :]))
