@@ -54,6 +54,7 @@ def test_searches_keep_their_list_price_under_a_users_rates(provider, usage):
         ({"completion_tokens": 20, "total_tokens": 30}, (10, 20, 0, 0)),
         ({"input_tokens": 10, "output_tokens": 20}, (10, 20, 0, 0)),
         ({"prompt_tokens": 1000}, (1000, 1, 0, 1)),
+        ({"prompt_tokens": 1000, "completion_tokens": 0}, (1000, 0, 0, 0)),
         ({"prompt_tokens": 0, "completion_tokens": 5, "total_tokens": 5}, (9, 5, 0, 1)),
     ],
 )

@@ -38,7 +38,8 @@ def estimate_usage(span: Span) -> Usage | None:
 def complete_usage(span: Span, usage: Usage) -> Usage:
     """Estimates the part of a call that its reported usage plainly leaves out."""
     call = span.call
-    if usage.estimated or call is None:
+    # A source marks a missing output count by an estimate of 0. A reported 0 is the bill.
+    if call is None or (usage.estimated and usage.output_tokens):
         return usage
     # Counts that were declared by hand name no requested model, and stand as they are.
     if span.kind == "llm" and call.request_model and usage.total_tokens:
@@ -51,7 +52,7 @@ def _with_both_sides(span: Span, call: ModelCall, usage: Usage) -> Usage:
         prompt = _Meter(span.model or "").prompt(span.input, call.tools)
         cached = usage.cache_read_tokens + usage.cache_write_tokens
         return replace(usage, input_tokens=max(prompt, cached), estimated=True)
-    if not usage.output_tokens and is_messages(span.output) and _has_content(span.output):
+    if usage.estimated and is_messages(span.output) and _has_content(span.output):
         output, reasoning = _Meter(span.model or "").reply(span.output)
         hidden = max(usage.reasoning_tokens - reasoning, 0)
         return replace(

@@ -34,10 +34,21 @@ class TraceHandler(Handler):
     ) -> None:
         self._labels = Labels.of(project, session, user, tags, metadata)
         self._has_labels = self._labels != Labels()
+        self._location = resolve_location(store)
+        self._connect()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_record": None, "_exporter": None}  # each process has its own
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._connect()
+
+    def _connect(self) -> None:
         self._record: Callable[[Span], None] | None = None
         self._exporter: Handler | None = None
         if not settings.is_on("TRACEKIT_DISABLED"):
-            location = resolve_location(store)
+            location = self._location
             writer = remote_writer_for(location) if is_server(location) else writer_for(location)
             self._record = writer.record
             self._exporter = _automatic_exporter(location)

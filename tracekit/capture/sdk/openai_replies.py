@@ -35,6 +35,7 @@ def _usage(reported: Json, input_key: str, output_key: str, **details: int) -> U
         cached,
         count(inputs, "cache_write_tokens"),
         reasoning,
+        estimated=not output_tokens and reported.get(output_key) is None,
         details=non_zero(
             input_audio_tokens=count(inputs, "audio_tokens"),
             output_audio_tokens=count(outputs, "audio_tokens"),
