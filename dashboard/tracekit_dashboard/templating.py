@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from tracekit.model import display
 from tracekit.model.span import MODEL_KINDS
-from tracekit_dashboard import query_links, values
+from tracekit_dashboard import conversation, markdown, query_links, values
 
 
 def install(app: Flask) -> None:
@@ -32,6 +32,8 @@ def install(app: Flask) -> None:
         tokens=display.format_tokens,
         total_cost=display.format_total_cost,
         utc=_in_utc,
+        markdown=markdown.render,
+        paired=conversation.paired,
         as_message=values.as_message,
         decoded=values.decoded,
         part_shape=values.part_shape,
