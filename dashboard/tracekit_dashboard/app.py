@@ -7,7 +7,17 @@ from flask import Flask
 from tracekit.store import Store
 from tracekit_dashboard import access, current, errors, mounting, security, templating
 from tracekit_dashboard.settings import Settings, read_settings
-from tracekit_dashboard.views import health, otlp, sign_in, trace, traces
+from tracekit_dashboard.views import (
+    api,
+    costs,
+    download,
+    health,
+    otlp,
+    sessions,
+    sign_in,
+    trace,
+    traces,
+)
 
 
 def create_app(store: Store | str | os.PathLike[str] | None = None) -> Flask:
@@ -28,6 +38,10 @@ def build_app(store: Store | str | os.PathLike[str] | None, settings: Settings) 
     errors.install(app)
     app.register_blueprint(traces.blueprint)
     app.register_blueprint(trace.blueprint)
+    app.register_blueprint(download.blueprint)
+    app.register_blueprint(sessions.blueprint)
+    app.register_blueprint(api.blueprint)
+    app.register_blueprint(costs.blueprint)
     app.register_blueprint(otlp.blueprint)
     app.register_blueprint(sign_in.blueprint)
     app.register_blueprint(health.blueprint)

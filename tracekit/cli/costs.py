@@ -4,8 +4,6 @@ import csv
 import io
 import json
 import sys
-from dataclasses import asdict
-from typing import Any
 
 import click
 
@@ -15,7 +13,7 @@ from tracekit.model.display import escape_controls, plural
 from tracekit.model.totals import Totals
 from tracekit.model.totals_table import text_table
 from tracekit.store.repricing import reprice
-from tracekit.store.spending import GROUPINGS, spending
+from tracekit.store.spending import GROUPINGS, as_report, figures_of, spending
 
 
 @click.command("costs", context_settings=TAKES_QUERY)
@@ -49,11 +47,9 @@ def command(
     with open_existing_store(location) as store:
         if repricing:
             click.echo(f"Repriced {plural(reprice(store, query), 'call')}.", err=True)
-        groups, total = spending(store, by, query)
+        groups, total = spent = spending(store, by, query)
     if as_json or form == "json":
-        rows = [{"key": key, **_figures(totals)} for key, totals in groups.items()]
-        report = {"by": by, "groups": rows, "total": _figures(total)}
-        write_json([json.dumps(report, ensure_ascii=False).encode()])
+        write_json([json.dumps(as_report(by, spent), ensure_ascii=False).encode()])
     elif as_csv or form == "csv":
         _write_csv(by, groups)
     else:
@@ -63,21 +59,15 @@ def command(
             click.echo("A trace counts under each of its tags, and once in the total.")
 
 
-def _figures(totals: Totals) -> dict[str, Any]:
-    figures = asdict(totals)
-    del figures["exact_cost"]
-    return figures | {"cost": None if totals.is_cost_unknown else totals.cost}
-
-
 def _write_csv(by: str, groups: dict[str | None, Totals]) -> None:
     """Without a total row, so that a column sums to the total."""
     text = io.StringIO()
     # Quoted, or a spreadsheet that expects semicolons would split a name into cells.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow([_as_text(by), *_figures(Totals())])
+    writer.writerow([_as_text(by), *figures_of(Totals())])
     for key, totals in groups.items():
         cost = None if totals.is_cost_unknown else f"{totals.exact_cost.normalize():f}"
-        writer.writerow([_as_text(key or ""), *(_figures(totals) | {"cost": cost}).values()])
+        writer.writerow([_as_text(key or ""), *(figures_of(totals) | {"cost": cost}).values()])
     sys.stdout.buffer.write(text.getvalue().encode())
 
 

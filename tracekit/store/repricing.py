@@ -6,8 +6,8 @@ from sqlalchemy import or_, select
 
 from tracekit.cost.billing import bill_for
 from tracekit.store.reading import read_span
-from tracekit.store.schema import spans, traces
-from tracekit.store.spending import trace_conditions
+from tracekit.store.schema import spans, trace_sums, traces
+from tracekit.store.selection import Selection
 from tracekit.store.sql import chunks
 from tracekit.store.store import Store
 
@@ -22,11 +22,8 @@ def reprice(store: Store, query: str = "") -> int:
         .where(or_(spans.c.cost_nano.is_(None), spans.c.uncertain))
     )
     with store._reading() as connection:
-        keys = [
-            key
-            for chosen in trace_conditions(connection, query)
-            for key in connection.execute(doubtful.where(*chosen))
-        ]
+        chosen = select(trace_sums.c.trace_pk).where(*Selection(connection, query).on(trace_sums))
+        keys = connection.execute(doubtful.where(traces.c.pk.in_(chosen))).all()
     count = 0
     for chunk in chunks(keys):
         priced = []

@@ -1,34 +1,28 @@
 """Sums the model calls of the traces that match a query, by group."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, null, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, func, null, select
 
 from tracekit.model.totals import Totals, counted_calls
 from tracekit.model.totals_table import dearest_first
 from tracekit.store.columns import join_dollars, label, to_time
 from tracekit.store.errors import QueryError
 from tracekit.store.facets import facets_of
-from tracekit.store.filters import condition_of
-from tracekit.store.listing import matching_keys
-from tracekit.store.query import parse
 from tracekit.store.reading import spans_of
-from tracekit.store.schema import facets, spans, traces
+from tracekit.store.schema import CALL_SUMS, facets, model_sums, trace_sums, traces
+from tracekit.store.selection import Selection
 from tracekit.store.span_rows import row_of
-from tracekit.store.sql import chunks
 from tracekit.store.store import Store
 
 _DAY = 86_400 * 10**6
-_KEYS: dict[str, ColumnElement[Any]] = {
-    "model": spans.c.model,
-    "day": (traces.c.start_us // _DAY).label("day"),
-    "project": traces.c.project,
-    "user": traces.c.user_id,
-    "session": traces.c.session_id,
-}
-GROUPINGS = (*_KEYS, "tag", "meta.KEY")
+_LABELS = {"project": traces.c.project, "user": traces.c.user_id, "session": traces.c.session_id}
+_GROUPINGS = ("model", "day", *_LABELS, "tag")
+GROUPINGS = (*_GROUPINGS, "meta.KEY")
+_TOTALS = CALL_SUMS[: CALL_SUMS.index("saved_nano")]
 
 Groups = defaultdict[Any, Totals]
 
@@ -41,81 +35,78 @@ class Spending(NamedTuple):
 
 
 def spending(store: Store, by: str, query: str = "") -> Spending:
-    if by not in (*_KEYS, "tag") and not (by.startswith("meta.") and by != "meta."):
-        raise QueryError(f"Cannot group by {by!r}. Use one of {', '.join(GROUPINGS)}.")
-    groups: Groups = defaultdict(Totals)
-    total: Groups = defaultdict(Totals)
     with store._reading() as connection:
-        for chosen in trace_conditions(connection, query):
-            if by in _KEYS:
-                _add(groups, connection, _sums(_KEYS[by], chosen))
-            elif by == "tag":
-                tagged = and_(facets.c.trace_pk == traces.c.pk, facets.c.name == "tag")
-                _add(groups, connection, _sums(facets.c.value, chosen).outerjoin(facets, tagged))
-                _add(total, connection, _sums(None, chosen))
-            else:
-                _add_by_metadata(groups, connection, label(by), chosen)
-    ordered = dearest_first(groups)
+        chosen = Selection(connection, query)
+        groups = groups_of(connection, chosen, by)
+        once = _read(connection, _sums(null(), chosen)) if by == "tag" else groups
+    return Spending(groups, sum(once.values(), Totals()))
+
+
+def groups_of(connection: Connection, chosen: Selection, by: str) -> dict[str | None, Totals]:
+    if by not in _GROUPINGS and not (by.startswith("meta.") and by != "meta."):
+        raise QueryError(f"Cannot group by {by!r}. Use one of {', '.join(GROUPINGS)}.")
     if by == "day":
-        ordered = {to_time(day * _DAY).date().isoformat(): groups[day] for day in sorted(groups)}
-    return Spending(ordered, sum((total or groups).values(), Totals()))
+        day = (trace_sums.c.start_us // _DAY).label("day")
+        days = _read(connection, _sums(day, chosen).group_by(day))
+        return {to_time(day * _DAY).date().isoformat(): days[day] for day in sorted(days)}
+    if by == "model":
+        figures = (func.sum(model_sums.c[name]) for name in _TOTALS)
+        sums = select(model_sums.c.model, *figures).where(*chosen.on(model_sums))
+        models = _read(connection, sums.group_by(model_sums.c.model))
+        return dearest_first({name or None: totals for name, totals in models.items()})
+    if by in _LABELS:
+        sums = _sums(_LABELS[by], chosen).join(traces, traces.c.pk == trace_sums.c.trace_pk)
+        return dearest_first(_read(connection, sums.group_by(_LABELS[by])))
+    if by == "tag":
+        return dearest_first(_read(connection, _sums_by_facet("tag", chosen)))
+    return dearest_first(_by_metadata(connection, label(by), chosen))
 
 
-def trace_conditions(connection: Connection, query: str) -> Iterator[list[ColumnElement[bool]]]:
-    """Sets of conditions on the trace table that between them select each match once."""
-    parsed = parse(query)
-    if not parsed.words:
-        yield [condition_of(term) for term in parsed.filters]
-        return
-    for keys in chunks(matching_keys(connection, parsed)):
-        yield [traces.c.pk.in_(keys)]
-
-
-def is_unpriced_row() -> ColumnElement[bool]:
-    """`totals.is_unpriced` in SQL."""
-    answered = and_(spans.c.status == "ok", ~spans.c.wrapper)
-    return and_(spans.c.cost_nano.is_(None), or_(spans.c.input_tokens.is_not(None), answered))
-
-
-def _sums(key: ColumnElement[Any] | None, chosen: list[ColumnElement[bool]]) -> Select[Any]:
-    def count(condition: ColumnElement[bool]) -> ColumnElement[int]:
-        return func.count(case((condition, 1)))
-
-    summed = (
-        *(spans.c.input_tokens, spans.c.output_tokens),
-        *(spans.c.cache_read_tokens, spans.c.cache_write_tokens, spans.c.reasoning_tokens),
-        *(spans.c.cost_nano, spans.c.cost_atto),
+def totals_of(sums: Sequence[Any]) -> Totals:
+    """From the sums of the first columns of `CALL_SUMS`."""
+    *counts, nano, atto, unpriced, estimated, uncertain = (
+        int(each or 0) for each in sums[: len(_TOTALS)]
     )
-    statement = (
-        select(
-            null() if key is None else key,
-            func.count(),
-            count(spans.c.status == "ok"),
-            *(func.coalesce(func.sum(column), 0) for column in summed),
-            *map(count, (is_unpriced_row(), spans.c.estimated, spans.c.uncertain)),
-        )
-        .select_from(traces.join(spans, spans.c.trace_pk == traces.c.pk))
-        .where(spans.c.counted, ~spans.c.unsent, *chosen)
-    )
-    return statement if key is None else statement.group_by(key)
+    fields: list[Any] = [*counts, join_dollars(nano, atto), unpriced, estimated, uncertain]
+    return Totals(*fields)
 
 
-def _add(groups: Groups, connection: Connection, sums: Select[Any]) -> None:
-    for row in connection.execute(sums):
-        *counts, nano, atto, unpriced, estimated, uncertain = map(int, tuple(row)[1:])
-        fields: list[Any] = [*counts, join_dollars(nano, atto), unpriced, estimated, uncertain]
-        if counts[0]:
-            groups[row[0]] += Totals(*fields)
+def as_report(by: str, spent: Spending) -> dict[str, Any]:
+    """The JSON of the command line and of the API."""
+    rows = [{"key": key, **figures_of(totals)} for key, totals in spent.groups.items()]
+    return {"by": by, "groups": rows, "total": figures_of(spent.total)}
 
 
-def _add_by_metadata(
-    groups: Groups, connection: Connection, name: str, chosen: list[ColumnElement[bool]]
-) -> None:
+def figures_of(totals: Totals) -> dict[str, Any]:
+    figures = asdict(totals)
+    del figures["exact_cost"]
+    return figures | {"cost": None if totals.is_cost_unknown else totals.cost}
+
+
+def _sums(key: ColumnElement[Any], chosen: Selection) -> Select[Any]:
+    figures = (func.sum(trace_sums.c[name]) for name in _TOTALS)
+    return select(key, *figures).select_from(trace_sums).where(*chosen.on(trace_sums))
+
+
+def _sums_by_facet(name: str, chosen: Selection) -> Select[Any]:
+    named = and_(facets.c.trace_pk == trace_sums.c.trace_pk, facets.c.name == name)
+    return _sums(facets.c.value, chosen).outerjoin(facets, named).group_by(facets.c.value)
+
+
+def _read(connection: Connection, sums: Select[Any]) -> Groups:
+    rows = connection.execute(sums)
+    return defaultdict(Totals, {row[0]: totals_of(row[1:]) for row in rows if row[1]})
+
+
+def _by_metadata(connection: Connection, name: str, chosen: Selection) -> Groups:
     """A trace with one value for the key goes there whole. With several, each call is placed."""
-    named = and_(facets.c.trace_pk == traces.c.pk, facets.c.name == name)
-    mixed = select(func.count()).where(named).correlate(traces).scalar_subquery() > 1
-    _add(groups, connection, _sums(facets.c.value, [*chosen, ~mixed]).outerjoin(facets, named))
-    for trace in connection.execute(select(traces.c.pk, traces.c.id).where(mixed, *chosen)).all():
+    each = facets.alias()
+    several = select(each.c.trace_pk).where(each.c.name == name).group_by(each.c.trace_pk)
+    mixed = trace_sums.c.trace_pk.in_(several.having(func.count() > 1))
+    groups = _read(connection, _sums_by_facet(name, chosen).where(~mixed))
+    to_place = select(trace_sums.c.trace_pk).where(mixed, *chosen.on(trace_sums))
+    statement = select(traces.c.pk, traces.c.id).where(traces.c.pk.in_(to_place))
+    for trace in connection.execute(statement).all():
         outline = spans_of(connection, trace, payloads=False)
         by_id = {span.id: span for span in outline}
         for call in counted_calls(outline):
@@ -124,3 +115,4 @@ def _add_by_metadata(
                 value = dict(facets_of(row_of(span), {"metadata": span.metadata})).get(name)
                 span = by_id.get(span.parent_id or "")
             groups[value].add_call(call)
+    return groups

@@ -1,0 +1,84 @@
+"""What traces cost, as a page and as JSON."""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
+
+from flask import Blueprint, render_template, request
+
+from tracekit.store import listing
+from tracekit.store.errors import QueryError
+from tracekit.store.query import quote, split
+from tracekit.store.spending import as_report, spending
+from tracekit.store.statistics import metadata_keys, statistics
+from tracekit_dashboard.cost_charts import charts_of, format_share, slots_of
+from tracekit_dashboard.current import current_store
+from tracekit_dashboard.query_links import filter_url
+
+_GROUPINGS = ("model", "user", "project", "tag", "session")
+_DEAREST = 8
+_MOST_EXCLUDED = 30
+
+blueprint = Blueprint("costs", __name__)
+
+
+@blueprint.get("/costs")
+def index() -> str:
+    store, zone = current_store(), _readers_zone()
+    query, by = request.args.get("q", "").strip(), request.args.get("by") or "model"
+    render = partial(render_template, "costs/index.html", query=query, by=by, zone=zone.key)
+    try:
+        if by not in _GROUPINGS and not by.startswith("meta."):
+            raise QueryError(f"Cannot group by {by}. Use {', '.join(_GROUPINGS)} or meta.KEY.")
+        found = statistics(store, query, by, zone)
+    except QueryError as error:
+        return render(found=None, hint=str(error))
+    if found is None:
+        return render(found=None, hint=None)
+    dearest = listing.page(store, query, limit=_DEAREST, sort="-cost").traces
+    return render(
+        found=found,
+        hint=None,
+        slots=slots_of(found, zone),
+        charts=charts_of(found.periods),
+        dearest=[trace for trace in dearest if trace.cost],
+        groupings=_GROUPINGS,
+        metadata_keys=metadata_keys(store),
+        behind=lambda *terms: filter_url(*split(query), *split(" ".join(terms))),
+        term=_term,
+        group_terms=partial(_group_terms, by, found.groups),
+        share=format_share,
+    )
+
+
+@blueprint.get("/api/costs")
+def report() -> tuple[dict[str, Any], int]:
+    by = request.args.get("by") or "model"
+    try:
+        return as_report(by, spending(current_store(), by, request.args.get("q", ""))), 200
+    except QueryError as error:
+        return {"error": str(error)}, 400
+
+
+def _readers_zone() -> ZoneInfo:
+    """costs.js names it in a cookie."""
+    try:
+        return ZoneInfo(unquote(request.cookies.get("tracekit_zone", "UTC"))[:64])
+    except (LookupError, ValueError, OSError):
+        return ZoneInfo("UTC")
+
+
+def _term(name: str, value: str) -> str:
+    key = f"meta.{quote(name[5:])}" if name.startswith("meta.") else name
+    return f"{key}:{quote(value)}" if value else ""
+
+
+def _group_terms(by: str, names: Collection[str | None], name: str | None) -> str:
+    """The query for a group's traces, or nothing if none can say it."""
+    if name is not None:
+        return _term(by, name)
+    if by == "model" or len(names) > _MOST_EXCLUDED:
+        return ""
+    return " ".join(f"-{_term(by, other)}" for other in names if other)

@@ -1,0 +1,191 @@
+"""What the traces that match a query cost, how they ended and how long they took, over time.
+
+Everything in a trace counts at the moment when the trace started.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Text,
+    bindparam,
+    case,
+    cast,
+    func,
+    literal_column,
+    select,
+)
+
+from tracekit.model.totals import Totals
+from tracekit.store.columns import to_time
+from tracekit.store.periods import Step, divide
+from tracekit.store.schema import CALL_SUMS, TOOL_SUMS, tool_sums, trace_sums
+from tracekit.store.selection import Selection
+from tracekit.store.spending import groups_of, totals_of
+from tracekit.store.sql import fetch
+from tracekit.store.store import Store
+
+_COUNTS = (
+    func.count(),
+    *(func.count().filter(trace_sums.c.status == s) for s in ("error", "abandoned", "running")),
+    *(func.sum(trace_sums.c[name]) for name in CALL_SUMS),
+)
+# As one text, which is several times quicker to fetch than a row for each.
+_DURATIONS = func.aggregate_strings(cast(trace_sums.c.duration_us, Text), ",")
+
+
+@dataclass(slots=True)
+class Period:
+    start: datetime
+    end: datetime
+    traces: int
+    errors: int
+    abandoned: int
+    running: int
+    totals: Totals
+    #: Dollars that providers' caches saved, less what writing to them cost.
+    cache_savings: float
+    #: Calls that used such a cache, and saved an unknown amount.
+    unvalued_calls: int
+    #: Seconds, by nearest rank among the traces that have ended.
+    p50: float | None
+    p95: float | None
+
+    @property
+    def finished(self) -> int:
+        return self.traces - self.running
+
+    @property
+    def error_rate(self) -> float | None:
+        return self.errors / self.finished if self.finished else None
+
+
+class ToolUse(NamedTuple):
+    name: str
+    calls: int
+    errors: int
+    ended_calls: int
+    duration_us: int
+
+    @property
+    def mean_seconds(self) -> float | None:
+        return self.duration_us / self.ended_calls / 10**6 if self.ended_calls else None
+
+
+class Statistics(NamedTuple):
+    whole: Period
+    step: Step
+    periods: list[Period]
+    groups: dict[str | None, Totals]
+    #: Most called first.
+    tools: list[ToolUse]
+
+
+def statistics(
+    store: Store, query: str = "", by: str = "model", zone: tzinfo = UTC
+) -> Statistics | None:
+    """All from one moment of the store. None if no trace matches."""
+    with store._reading() as connection:
+        chosen = Selection(connection, query)
+        groups = groups_of(connection, chosen, by)
+        if not (extent := _extent(connection, chosen)):
+            return None
+        step, edges = divide(*extent, zone)
+        rows = list(_sums_between(connection, chosen, edges))
+        tools = _tools(connection, chosen)
+    counts = [[int(each or 0) for each in row[1:]] for row in rows]
+    durations = [sorted(map(int, row[0].split(","))) if row[0] else [] for row in rows]
+    periods = list(map(_period, pairwise(edges), counts, durations))
+    total = [sum(column) for column in zip(*counts, strict=True)]
+    whole = _period((edges[0], edges[-1]), total, sorted(chain(*durations)))
+    return Statistics(whole, step, periods, groups, tools)
+
+
+def metadata_keys(store: Store, limit: int = 200) -> list[str]:
+    """Such as `meta.feature`, in order. Each costs one step in the index."""
+    statement = """
+        WITH RECURSIVE found (name) AS (
+            SELECT min(name) FROM facets WHERE name > 'meta.'
+            UNION ALL
+            SELECT (SELECT min(name) FROM facets WHERE name > found.name)
+            FROM found WHERE found.name < 'meta/'
+        ) SELECT name FROM found WHERE name < 'meta/' LIMIT ?"""
+    with store._reading() as connection:
+        return [name for (name,) in fetch(connection, statement, limit)]
+
+
+def _extent(connection: Connection, chosen: Selection) -> tuple[int, int] | None:
+    """The range that the query names, and where it names none, that of its traces."""
+    start = trace_sums.c.start_us
+    starts = select(start).where(*chosen.on(trace_sums)).limit(1)
+    first, last = (connection.scalar(starts.order_by(order)) for order in (start, start.desc()))
+    if first is None or last is None:
+        return None
+    now = time.time_ns() // 1000
+    if chosen.until is not None:
+        last = max(last, min(chosen.until - 1, now))
+    elif chosen.since is not None:
+        last = max(last, now)
+    return first if chosen.since is None else chosen.since, last
+
+
+def _sums_between(
+    connection: Connection, chosen: Selection, edges: list[int]
+) -> Iterator[Sequence[Any]]:
+    start = trace_sums.c.start_us
+    sums = select(_DURATIONS, *_COUNTS)
+    if chosen.is_only_a_range:  # rows lie in order of time, so this spares the database a sort
+        low, high = (bindparam(name, type_=BigInteger) for name in ("low", "high"))
+        one = sums.where(start >= low, start < high)
+        inner = edges[1:-1]
+        first = edges[0] if chosen.since is None else chosen.since
+        last = edges[-1] if chosen.until is None else min(chosen.until, edges[-1])
+        for since, until in pairwise([first, *inner, last]):
+            yield connection.execute(one, {"low": since, "high": until}).one()
+        return
+    key = _period_start(edges[:-1]).label("period")
+    rows = connection.execute(sums.add_columns(key).where(*chosen.on(trace_sums)).group_by(key))
+    found = {row[-1]: row[:-1] for row in rows}
+    yield from (found.get(edge, [None] * (1 + len(_COUNTS))) for edge in edges[:-1])
+
+
+def _period_start(starts: list[int]) -> ColumnElement[int]:
+    """A binary search, since days and months differ in length."""
+    middle = len(starts) // 2
+    edge = literal_column(str(starts[middle]), BigInteger)
+    if not middle:
+        return cast(edge, BigInteger)
+    before, after = _period_start(starts[:middle]), _period_start(starts[middle:])
+    return case((trace_sums.c.start_us < edge, before), else_=after)
+
+
+def _period(edges: tuple[int, int], counts: list[int], durations: list[int]) -> Period:
+    def percentile(rank: int) -> float | None:
+        return durations[(len(durations) * rank - 1) // 100] / 10**6 if durations else None
+
+    traces, errors, abandoned, running, *calls, saved_nano, unvalued = counts
+    return Period(
+        *(to_time(edges[0]), to_time(edges[1])),
+        *(traces, errors, abandoned, running),
+        *(totals_of(calls), saved_nano / 10**9, unvalued),
+        *(percentile(50), percentile(95)),
+    )
+
+
+def _tools(connection: Connection, chosen: Selection) -> list[ToolUse]:
+    """Names that differ only in case are one tool, as they are to a query."""
+    sums = select(tool_sums.c.tool, *(func.sum(tool_sums.c[name]) for name in TOOL_SUMS))
+    statement = sums.where(*chosen.on(tool_sums)).group_by(tool_sums.c.tool)
+    tools: dict[str, ToolUse] = {}
+    for name, *figures in connection.execute(statement):
+        before = tools.get(name.lower(), ToolUse(name, 0, 0, 0, 0))
+        added = (old + int(new) for old, new in zip(before[1:], figures, strict=True))
+        tools[name.lower()] = ToolUse(before.name, *added)
+    return sorted(tools.values(), key=lambda tool: (-tool.calls, tool.name))
