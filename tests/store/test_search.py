@@ -104,6 +104,9 @@ def test_query(sample, query, expected):
     ("query", "hint"),
     [
         ("stauts:error", "Did you mean status"),
+        ("status:eror", "Did you mean status:error"),
+        ("has:price", "unpriced, estimated"),
+        ("until:soon", "until:2025-03-01"),
         ("colour:red", "put it in quotes"),
         ("metadata.a:1", "meta.a"),
         ("status:failed", "running, ok, error"),

@@ -1,33 +1,39 @@
 """Finds the words that a person would call a span's question and answer."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from tracekit.model.messages import Message, is_message, message_text, tool_calls
+from tracekit.model.plain_text import without_markdown
 from tracekit.model.span import Span
 
 PREVIEW_LENGTH = 300
+_LONGEST_JSON = 100_000
 
 _QUESTION_KEYS = ("input", "question", "query", "prompt", "messages", "task", "text", "content")
+_ASKERS = ("user", "human")
 _ANSWER_KEYS = ("output", "answer", "response", "result", "text", "messages", "content")
 
 
 def question_of(span: Span) -> str:
-    return one_line(question_text(span.input))
+    return one_line(_gist(span.input, _QUESTION_KEYS, _ASKERS, _readable))
 
 
 def answer_of(span: Span) -> str:
     if span.error and span.output is None:
         return one_line(f"{span.error.type}: {span.error.message}")
-    return one_line(answer_text(span.output))
+    return one_line(_gist(span.output, _ANSWER_KEYS, (), _readable))
 
 
 def question_text(value: Any) -> str:
-    return _gist(value, _QUESTION_KEYS, ("user", "human"))
+    return _gist(value, _QUESTION_KEYS, _ASKERS, as_text)
 
 
 def answer_text(value: Any) -> str:
-    return _gist(value, _ANSWER_KEYS, ())
+    return _gist(value, _ANSWER_KEYS, (), as_text)
 
 
 def one_line(text: str, length: int = PREVIEW_LENGTH) -> str:
@@ -40,24 +46,42 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _gist(value: Any, keys: tuple[str, ...], roles: tuple[str, ...]) -> str:
+def _readable(value: Any) -> str:
+    """Without the punctuation of JSON or Markdown, and no longer than a preview can use."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_readable(item)}" for key, item in islice(value.items(), 50))
+    if isinstance(value, list):
+        return "; ".join(map(_readable, value[:20]))
+    if not isinstance(value, str):
+        return as_text(value)
+    if len(value) < _LONGEST_JSON:
+        bare = value.strip().removeprefix("```json").strip("`\r\n ")
+        if bare.startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                return _readable(json.loads(bare)) or bare
+    return without_markdown(value[: PREVIEW_LENGTH * 4])
+
+
+def _gist(
+    value: Any, keys: tuple[str, ...], roles: tuple[str, ...], write: Callable[[Any], str]
+) -> str:
     if value is None:
         return ""
     if is_message(value):
-        return _message_gist(value)
+        return _message_gist(value, write)
     if isinstance(value, dict):
         for key in (*keys, "page_content"):
             if value.get(key) not in (None, "", [], {}):
-                return _gist(value[key], keys, roles)
+                return _gist(value[key], keys, roles, write)
         if len(value) == 1:
-            return _gist(next(iter(value.values())), keys, roles)
-        return ", ".join(f"{key}: {_gist(item, keys, roles)}" for key, item in value.items())
+            return _gist(next(iter(value.values())), keys, roles, write)
+        return ", ".join(f"{key}: {_gist(item, keys, roles, write)}" for key, item in value.items())
     if isinstance(value, list) and value:
         if all(map(_role, value)):
             turn = next((t for t in reversed(value) if _role(t) in roles), value[-1])
-            return _gist(turn[1] if isinstance(turn, list) else turn, keys, roles)
-        return "; ".join(_gist(item, keys, roles) for item in value[:20])
-    return as_text(value)
+            return _gist(turn[1] if isinstance(turn, list) else turn, keys, roles, write)
+        return "; ".join(_gist(item, keys, roles, write) for item in value[:20])
+    return write(value)
 
 
 def _role(turn: Any) -> Any:
@@ -67,7 +91,7 @@ def _role(turn: Any) -> Any:
     return isinstance(turn, dict) and turn.get("role")
 
 
-def _message_gist(message: Message) -> str:
+def _message_gist(message: Message, write: Callable[[Any], str]) -> str:
     results = (p.get("response") for p in message["parts"] if p["type"] == "tool_call_response")
-    calls = (f"{c.get('name')}({as_text(c.get('arguments'))})" for c in tool_calls(message))
-    return message_text(message) or ", ".join([*calls, *map(as_text, results)])
+    calls = (f"{c.get('name')}({write(c.get('arguments'))})" for c in tool_calls(message))
+    return write(message_text(message)) or ", ".join([*calls, *map(write, results)])

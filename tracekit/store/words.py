@@ -23,12 +23,17 @@ def fold(text: str) -> str:
 
 def words_of(value: Any) -> str:
     """What a decoded text says, a value to a line, so that no phrase spans two values."""
+    return "\n".join(map(fold, values_of(value)))
+
+
+def values_of(value: Any) -> list[str]:
+    """The searchable values within a value, as they were written."""
     lines: list[str] = []
     pending = [value]
     while pending:
         item = pending.pop()
         if isinstance(item, str):
-            lines.append(fold(item))
+            lines.append(item)
         elif isinstance(item, list):
             pending += item
         elif isinstance(item, dict):
@@ -36,8 +41,8 @@ def words_of(value: Any) -> str:
         elif isinstance(item, Ext):
             pending.append(big_integer(item))
         elif item is not None:
-            lines.append(str(item).lower())
-    return "\n".join(lines)
+            lines.append(str(item))
+    return lines
 
 
 def _message_values(message: dict[str, Any]) -> list[Any]:

@@ -1,5 +1,8 @@
 // Behaviour that every page shares. Listeners are delegated, so they cover fragments too.
+import { isShortcut } from "./keys.js";
 import { localiseTimes } from "./time.js";
+
+const quickSearch = document.getElementById("quick-search");
 
 async function copy(button) {
   const label = button.querySelector("span");
@@ -26,12 +29,40 @@ document.addEventListener("click", ({ target }) => {
   if (button?.matches("[data-unclamp]")) toggleClamp(button);
 });
 
+function closeMenus(keeping) {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (menu === keeping) continue;
+    if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+    menu.open = false;
+  }
+}
+
+function focusQuickSearch() {
+  const input = quickSearch.querySelector("input");
+  input.focus();
+  input.setSelectionRange(input.value.length, input.value.length);
+}
+
+function startSearch() {
+  const own = document.querySelector("main input[type=search]");
+  if (own) {
+    own.focus();
+    own.select();
+  } else if (quickSearch) {
+    quickSearch.togglePopover(true);
+    focusQuickSearch();
+  }
+}
+
+quickSearch?.addEventListener("toggle", ({ newState }) => newState === "open" && focusQuickSearch());
+
+document.addEventListener("click", ({ target }) => closeMenus(target.closest("summary, dl")?.closest(".menu")));
+
 document.addEventListener("keydown", (event) => {
-  const search = document.querySelector("input[type=search]");
-  if (event.key === "/" && search && !event.target.matches("input, textarea")) {
+  if (event.key === "Escape") closeMenus();
+  if (event.key === "/" && isShortcut(event)) {
     event.preventDefault();
-    search.focus();
-    search.select();
+    startSearch();
   }
 });
 

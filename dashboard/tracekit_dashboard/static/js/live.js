@@ -34,3 +34,11 @@ export function poll(update, interval = 2000) {
   timer = setTimeout(tick, interval);
   return stop;
 }
+
+/** This page as the server would send it now. */
+export async function fetchPage() {
+  const response = await fetch(location.href, { cache: "no-store" });
+  if (response.status === 401 || response.redirected) location.reload(); // to sign in again
+  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}

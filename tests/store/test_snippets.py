@@ -1,0 +1,54 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.store.spans import span, trace_id
+from tracekit.model.span import SpanError
+from tracekit.store.matching import excerpt, match_ranges
+from tracekit.store.snippets import snippets
+from tracekit.store.words import fold
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "marked"),
+    [
+        ("Straße in KÖLN", ["köln", "STRASSE"], ["Straße", "KÖLN"]),
+        ("ßßß x Ko\u0308ln", ["köln"], ["Ko\u0308ln"]),
+        ("İİ ﬁne ＡＢ-1234", ["fine", "ab-1234"], ["ﬁne", "ＡＢ-1234"]),
+        ("東京の天気 ｶﾞｽ", ["天気", "ガス"], ["天気", "ｶﾞｽ"]),
+        ("a \u1112\u1161\u11ab b", ["한"], ["\u1112\u1161\u11ab"]),
+        ("is \n\t late (again)", ["is late", "(again)"], ["is \n\t late", "(again)"]),
+        ("abcde ab", ["abc", "bcd", "zz"], ["abcd"]),
+    ],
+)
+def test_the_right_characters_are_marked(text, words, marked):
+    assert [text[start:end] for start, end in match_ranges(text, words)] == marked
+
+
+@settings(derandomize=True, deadline=None)
+@given(*[st.text("aAßsSİiıΣςﬁé\u0301e 天ｶﾞ\n…", min_size=1, max_size=n) for n in (30, 2)])
+def test_whatever_a_search_finds_is_marked(text, word):
+    wanted = fold(word).strip()
+    ranges = match_ranges(text, [word])
+    assert bool(ranges) == bool(wanted and wanted in fold(text))
+    assert all(wanted in fold(text[start:end]) for start, end in ranges)
+
+
+def test_an_excerpt_comes_from_deep_in_a_long_text():
+    shown = excerpt("Maße " * 5199 + "ab KÖLN\nDom " + "x" * 500, "köln dom", before=10, after=3)
+    assert shown == "…Maße ab KÖLN Dom xx…"
+
+
+def test_a_snippet_names_the_step_where_a_word_began(store):
+    store.add(
+        [
+            span(1, end=9, input="Where is it?", output={"answer": "Lost.", "log": "At DEPOT 4"}),
+            span(2, parent=1, start=1, end=2, name="track", output={"place": "At DEPOT 4"}),
+            span(3, parent=1, start=3, end=4, input="At DEPOT 4", error=SpanError("E", "No van")),
+        ]
+    )
+    found = snippets(store, store.traces(), ["where", "depot", "van"])[trace_id(1)]
+    assert [snippet[1:] for snippet in found] == [
+        ("track", "output", "At DEPOT 4"),
+        ("step", "error", "No van"),
+    ]

@@ -1,0 +1,70 @@
+"""Where a search word lies in a text. Folding changes lengths: `ß` is `ss`, and `ﬁ` is `fi`."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from tracekit.store.words import fold
+
+Range = tuple[int, int]
+
+_WINDOW = 1000
+
+
+def match_ranges(text: str, words: Iterable[str]) -> list[Range]:
+    """The stretches of a short text that hold any of the words, in order and without overlaps."""
+    whole = fold(text)
+    present = [word for word in (fold(word).strip() for word in words) if word and word in whole]
+    if not present:
+        return []
+    folded, origins = _folded_with_origins(text)
+    merged: list[Range] = []
+    for first, last in sorted(found for word in present for found in _occurrences(folded, word)):
+        start, end = origins[first][0], origins[last][1]
+        if merged and start <= merged[-1][1]:
+            start, earlier_end = merged.pop()
+            end = max(end, earlier_end)
+        merged.append((start, end))
+    return merged
+
+
+def excerpt(text: str, word: str, before: int = 40, after: int = 100) -> str | None:
+    """The first match in a text of any length, with a little on each side."""
+    if fold(word).strip() not in fold(text):
+        return None
+    text = " ".join(text.split())
+    for offset in range(0, len(text), _WINDOW):
+        for start, end in match_ranges(text[offset : offset + _WINDOW + 4 * len(word)], [word]):
+            start, end = offset + start, offset + end
+            first, last = max(start - before, 0), end + after
+            if first:
+                first = text.find(" ", first, start) + 1 or first
+            return ("…" if first else "") + text[first:last] + ("…" if last < len(text) else "")
+    return None
+
+
+def _occurrences(text: str, word: str) -> Iterator[Range]:
+    at = text.find(word)
+    while at >= 0:
+        yield at, at + len(word) - 1
+        at = text.find(word, at + len(word))
+
+
+def _folded_with_origins(text: str) -> tuple[str, list[Range]]:
+    """The folded text and, for each of its characters, the stretch that it came from."""
+    starts = [at for at, character in enumerate(text) if not (at and _joins_previous(character))]
+    pieces: list[str] = []
+    origins: list[Range] = []
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+        piece = " " if text[start:end].isspace() else fold(text[start:end])
+        if piece != " " or pieces[-1:] != [" "]:
+            pieces.append(piece)
+            origins += [(start, end)] * len(piece)
+    return "".join(pieces), origins
+
+
+def _joins_previous(character: str) -> bool:
+    """An accent or other mark, or the vowel or final consonant of a Korean syllable."""
+    if character.isascii():
+        return False
+    first = unicodedata.normalize("NFKD", character)[0]
+    return unicodedata.category(first)[0] == "M" or "\u1160" <= first <= "\u11ff"

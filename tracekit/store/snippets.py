@@ -1,0 +1,99 @@
+"""Says where in a trace a search word first turned up."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from tracekit.model.span import Span
+from tracekit.model.trace import Trace
+from tracekit.store.matching import excerpt, match_ranges
+from tracekit.store.span_rows import SELECT_ROWS, SpanRow, span_of
+from tracekit.store.sql import chunks, fetch
+from tracekit.store.texts import load_texts
+from tracekit.store.words import values_of
+
+if TYPE_CHECKING:
+    from tracekit.store.store import Store
+
+#: Snippets are a courtesy, so a page of huge traces does not wait for all of them.
+_PATIENCE_SECONDS = 1.5
+_MOST_WORDS = 3
+
+
+class Snippet(NamedTuple):
+    span_id: str
+    span_name: str
+    #: Such as `input` or `error`.
+    field: str
+    text: str
+
+
+def snippets(
+    store: "Store", traces: Sequence[Trace], words: Sequence[str]
+) -> dict[str, list[Snippet]]:
+    """By trace id, for the words that a trace's name and previews do not show."""
+    found: dict[str, list[Snippet]] = {}
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    with store._reading() as connection:
+        for trace in sorted(traces, key=lambda trace: trace.span_count):
+            unseen = _missing(words, trace.name, trace.question, trace.answer)[:_MOST_WORDS]
+            if unseen and time.monotonic() < deadline:
+                found[trace.id] = list(_search(_passages(connection, trace.id, deadline), unseen))
+    return found
+
+
+def _missing(words: Sequence[str], *texts: str) -> list[str]:
+    return [word for word in words if not any(match_ranges(text, [word]) for text in texts)]
+
+
+def _search(passages: Iterator[Snippet], words: list[str]) -> Iterator[Snippet]:
+    for passage in passages:
+        for word in words:
+            if word in words and (text := excerpt(passage.text, word)):
+                yield passage._replace(text=text)
+                if not (words := _missing(words, text)):
+                    return
+
+
+def _passages(connection: Connection, trace_id: str, deadline: float) -> Iterator[Snippet]:
+    """Each text once, in the order of events, so that a tool comes before those who quote it."""
+    statement = f"{SELECT_ROWS} WHERE trace_pk = (SELECT pk FROM traces WHERE id = ?)"
+    rows = [SpanRow(*values) for values in fetch(connection, statement, trace_id)]
+    moments = [(row, ending) for row in rows for ending in (False, True)]
+    seen: set[str] = set()
+    for chunk in chunks(sorted(moments, key=lambda moment: _order(*moment)), 40):
+        if time.monotonic() > deadline:
+            return
+        texts = load_texts(connection, (d for row, _ in chunk for d in (row.details, row.payload)))
+        for row, ending in chunk:
+            span = span_of(trace_id, row, texts.value(row.details), texts.value(row.payload))
+            for field, value in _fields(span, ending).items():
+                for text in values_of(value):
+                    if text not in seen:
+                        seen.add(text)
+                        yield Snippet(span.id, span.name, field, text)
+
+
+def _order(row: SpanRow, ending: bool) -> tuple[float, bool, int, bool]:
+    """At one instant, parents start first and end last."""
+    if ending:
+        return (
+            math.inf if row.end_us is None else row.end_us,
+            True,
+            -row.start_us,
+            not row.parent_id,
+        )
+    return row.start_us, False, 0, bool(row.parent_id)
+
+
+def _fields(span: Span, ending: bool) -> dict[str, Any]:
+    if not ending:
+        return {"input": span.input, "name": span.name, "tools": span.call and span.call.tools}
+    return {
+        "error": span.error and [span.error.stack, span.error.message, span.error.type],
+        "output": span.output,
+        "events": [[event.name, event.data] for event in span.events],
+    }
