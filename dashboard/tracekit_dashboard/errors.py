@@ -1,18 +1,34 @@
 """Error pages that name the cause and offer a way on."""
 
+from collections.abc import Callable
+from typing import Any
+
 from flask import Flask, Response, render_template, request
+from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, Unauthorized
 
 from tracekit.store.errors import StoreError, TraceNotFound
+from tracekit_dashboard.api_errors import as_json, is_api_request
 from tracekit_dashboard.views import otlp
+
+Handler = Callable[[Any], ResponseReturnValue]
 
 
 def install(app: Flask) -> None:
-    for refusal in (Unauthorized, Forbidden):
-        app.register_error_handler(refusal, _refused)
-    app.register_error_handler(NotFound, _page_not_found)
-    app.register_error_handler(TraceNotFound, _trace_not_found)
-    app.register_error_handler(StoreError, _store_unreadable)
+    handlers: dict[type[Exception], Handler] = {
+        Unauthorized: _refused,
+        Forbidden: _refused,
+        NotFound: _page_not_found,
+        TraceNotFound: _trace_not_found,
+        StoreError: _store_unreadable,
+        HTTPException: lambda error: error,
+    }
+    for kind, handler in handlers.items():
+        app.register_error_handler(kind, _unless_api(handler))
+
+
+def _unless_api(handler: Handler) -> Handler:
+    return lambda error: as_json(error) if is_api_request() else handler(error)
 
 
 def _refused(error: HTTPException) -> Response:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from tracekit.cli.export_files import write_traces
 from tracekit.cli.options import TAKES_QUERY, open_existing_store, query_argument, store_option
-from tracekit.cli.terminal import write_json
-from tracekit.model.codec import encode_trace
 from tracekit.model.trace import Trace
 from tracekit.otel.endpoint import is_content_requested, is_web_address
 from tracekit.store.errors import AmbiguousId, TraceNotFound
@@ -41,6 +41,18 @@ def _parse_headers(
 @query_argument
 @store_option
 @click.option(
+    "--format",
+    "form",
+    type=click.Choice(["json", "markdown", "html"]),
+    help="Markdown and HTML take one trace. Default: by the ending of -o, or else JSON.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write to this file instead.",
+)
+@click.option(
     "--otlp", metavar="URL", callback=_check_url, help="Send to this OTLP/HTTP server instead."
 )
 @click.option(
@@ -60,11 +72,13 @@ def _parse_headers(
 def command(
     query: str,
     location: str | None,
+    form: str | None,
+    output: Path | None,
     otlp: str | None,
     headers: dict[str, str],
     content: bool | None,
 ) -> None:
-    """Print traces with their spans, one JSON object a line, or send them by OTLP.
+    """Print traces as JSON lines, or one as Markdown or HTML, or send them by OTLP.
 
     QUERY is as for `tracekit ls`, or a trace's id, or a unique prefix of four digits or more.
 
@@ -73,16 +87,16 @@ def command(
       tracekit export > all.jsonl
       tracekit export project:support since:7d > week.jsonl
       tracekit export 3fa9c1 > bug.jsonl
+      tracekit export 3fa9c1 --format html -o bug.html
       tracekit export since:1d --otlp http://localhost:4318 --content
     """
     if otlp is None and (headers or content is not None):
         raise click.UsageError("--header, --content and --no-content need --otlp.")
+    if otlp is not None and (form or output):
+        raise click.UsageError("--format and -o cannot be used with --otlp.")
     with open_existing_store(location) as store:
-        count = 0
         if otlp is None:
-            for trace in _chosen(store, query):
-                write_json([encode_trace(trace)])
-                count += 1
+            count = write_traces(_chosen(store, query), form, output, store._location)
         else:
             from tracekit.cli.export_otlp import send
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from tracekit.model.preview import answer_of, question_of
@@ -87,6 +88,11 @@ class Trace(_DeferredSpans):
     @property
     def root(self) -> Span:
         return root_of(self.spans)
+
+    def _repr_html_(self) -> str:
+        """What notebooks show. Found by name, so that the model loads without the dashboard."""
+        html: str = resolve_name("tracekit_dashboard.downloads.html:for_notebook")(self)
+        return html
 
 
 def root_of(spans: Sequence[Span]) -> Span:

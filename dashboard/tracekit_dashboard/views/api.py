@@ -1,0 +1,128 @@
+"""The JSON API. Its routes are public for ever, and each is in docs/api.md."""
+
+import re
+from typing import Any
+
+import msgspec
+from flask import Blueprint, request
+from werkzeug.exceptions import BadRequest, UnsupportedMediaType
+
+from tracekit.model.codec import span_to_data, trace_to_data
+from tracekit.store import listing
+from tracekit.store.deleting import delete_traces
+from tracekit.store.errors import TraceNotFound
+from tracekit.store.reading import read_span, read_trace
+from tracekit.store.scores import remove_score, set_score
+from tracekit.store.sessions import list_sessions, read_conversation
+from tracekit_dashboard.current import current_store
+
+blueprint = Blueprint("api", __name__, url_prefix="/api")
+
+Json = dict[str, Any]
+
+_DEFAULT_LIMIT, _LARGEST_LIMIT = 50, 1000
+_LARGEST_BODY = 100_000
+_MOST_PROJECTS = 100_000
+
+
+class _ScoreBody(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    value: float | bool | None
+    comment: str | None = None
+
+
+@blueprint.get("/traces")
+def traces() -> Json:
+    query, sort, cursor, limit = _parameters("q", "sort", "cursor", "limit")
+    found, next_cursor = listing.page(
+        current_store(),
+        query or "",
+        sort=sort or listing.NEWEST_FIRST,
+        cursor=cursor,
+        limit=_limit(limit),
+    )
+    return {"traces": [trace_to_data(t, spans=False) for t in found], "next_cursor": next_cursor}
+
+
+@blueprint.get("/traces/<trace_id>")
+def trace(trace_id: str) -> Json:
+    _parameters()
+    return trace_to_data(read_trace(current_store(), trace_id))
+
+
+@blueprint.delete("/traces/<trace_id>")
+def delete(trace_id: str) -> tuple[str, int]:
+    _parameters()
+    if not re.fullmatch("[0-9a-fA-F]{32}", trace_id):
+        raise BadRequest("To delete a trace, give all 32 digits of its id.")
+    if not delete_traces(current_store(), [trace_id.lower()]):
+        raise TraceNotFound(f"No trace has the id {trace_id!r}.")
+    return "", 204
+
+
+@blueprint.get("/traces/<trace_id>/spans/<span_id>")
+def span(trace_id: str, span_id: str) -> Json:
+    _parameters()
+    return span_to_data(read_span(current_store(), trace_id, span_id))
+
+
+@blueprint.post("/traces/<trace_id>/scores")
+def score(trace_id: str) -> tuple[str, int]:
+    _parameters()
+    if not request.is_json:
+        raise UnsupportedMediaType("The Content-Type must be application/json.")
+    request.max_content_length = _LARGEST_BODY
+    try:
+        body = msgspec.json.decode(request.get_data(), type=_ScoreBody)
+        if body.value is None:
+            remove_score(current_store(), trace_id, body.name)
+        else:
+            set_score(current_store(), trace_id, body.name, body.value, body.comment)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise BadRequest(f"The body is not a score. {error}") from None
+    return "", 204
+
+
+@blueprint.get("/sessions")
+def sessions() -> Json:
+    query, cursor, limit = _parameters("q", "cursor", "limit")
+    page = list_sessions(current_store(), query or "", cursor=cursor, limit=_limit(limit))
+    return {"sessions": msgspec.to_builtins(page.sessions), "next_cursor": page.next_cursor}
+
+
+@blueprint.get("/session")
+def session() -> Json:
+    id, project, cursor, limit = _parameters("id", "project", "cursor", "limit")
+    if id is None:
+        raise BadRequest("Give the session's `id`. /api/sessions lists them.")
+    found = read_conversation(current_store(), id, project, cursor=cursor, limit=_limit(limit))
+    turns = [
+        trace_to_data(trace, spans=False) | {"question": question, "answer": answer}
+        for trace, question, answer in found.turns
+    ]
+    return {**msgspec.to_builtins(found.session), "traces": turns, "next_cursor": found.next_cursor}
+
+
+@blueprint.get("/projects")
+def projects() -> Json:
+    _parameters()
+    return {"projects": [{"name": n} for n in listing.projects(current_store(), _MOST_PROJECTS)]}
+
+
+def _parameters(*names: str) -> list[str | None]:
+    """Others are refused: a mistyped filter that was ignored would answer with everything."""
+    for given, values in request.args.lists():
+        if given not in names:
+            known = ", ".join(names) or "none"
+            raise BadRequest(f"There is no parameter {given!r}. This route takes {known}.")
+        if len(values) > 1:
+            raise BadRequest(f"The parameter {given!r} is given more than once.")
+    return [request.args.get(name) or None for name in names]
+
+
+def _limit(text: str | None) -> int:
+    if text is None:
+        return _DEFAULT_LIMIT
+    if not (re.fullmatch("[0-9]{1,9}", text) and 1 <= int(text) <= _LARGEST_LIMIT):
+        raise BadRequest(f"`limit` must be a whole number from 1 to {_LARGEST_LIMIT}.")
+    return int(text)
