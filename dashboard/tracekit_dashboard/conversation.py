@@ -1,7 +1,6 @@
 """Arranges a model's messages for reading: what is new, and which result answers which call."""
 
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from tracekit.analysis.story import result_of, tool_results
@@ -17,12 +16,10 @@ class Prompt(NamedTuple):
     new: list[Message]
     #: The last seen message and the first new one are two halves of one.
     is_cut: bool = False
-    #: The call that was sent the seen part.
-    earlier_id: str | None = None
 
 
 def split_prompt(prompt: list[Message], earlier_calls: Sequence[Span]) -> Prompt:
-    """Agents take turns, so the call that this one continues is the one that it shares most with."""
+    """Agents take turns, so a call continues whichever earlier one it shares most with."""
     splits = [_split(prompt, call) for call in earlier_calls if is_messages(call.input)]
     return max(splits, key=lambda s: (len(s.seen), not s.is_cut), default=Prompt([], prompt))
 
@@ -39,12 +36,12 @@ def _split(prompt: list[Message], earlier: Span) -> Prompt:
     if same < len(history):
         # A ReAct agent's prompt is one message that grows.
         text, before = _only_text(new[0]), _only_text(history[same]).rstrip()
-        cut = commonprefix([text, before]).rfind("\n") + 1
+        cut = before.rfind("\n") + 1
         if cut >= _WORTH_FOLDING and text.startswith(before) and text[len(before) :].strip():
             role = new[0]["role"]
             seen.append(text_message(role, text[:cut]))
-            return Prompt(seen, [text_message(role, text[cut:]), *new[1:]], True, earlier.id)
-    return Prompt(seen, new, False, earlier.id)
+            return Prompt(seen, [text_message(role, text[cut:]), *new[1:]], True)
+    return Prompt(seen, new)
 
 
 def _says_same(one: Message, other: Message) -> bool:

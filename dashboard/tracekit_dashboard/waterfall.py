@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from tracekit.analysis.failure import failure_path
 from tracekit.model.span import Span
 from tracekit.model.totals import Totals, counted_calls
 from tracekit.model.trace import root_of, walk
@@ -34,7 +35,8 @@ class Waterfall:
 
 def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
     first = min(span.start for span in spans)
-    last = max(span.end or (now if span.status == "running" else span.start) for span in spans)
+    last_seen = last_sign_of_life(spans)
+    last = max(last_seen, now) if any(span.status == "running" for span in spans) else last_seen
     seconds = max((last - first).total_seconds(), 0)
     scale = 100 / seconds if seconds else 0
     counted = {call.id for call in counted_calls(spans)}
@@ -42,7 +44,8 @@ def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
     ancestors: list[Row] = []
     for depth, span in walk(spans):
         left = min((span.start - first).total_seconds() * scale, 100 - _MIN_BAR_WIDTH)
-        width = max(((span.end or last) - span.start).total_seconds() * scale, _MIN_BAR_WIDTH)
+        end = last_seen if span.status == "abandoned" else span.end or last
+        width = max((end - span.start).total_seconds() * scale, _MIN_BAR_WIDTH)
         orphan = depth == 0 and span.parent_id is not None
         row = Row(span, depth, round(left, 2), round(width, 2), orphan)
         del ancestors[depth:]
@@ -58,23 +61,10 @@ def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
     return Waterfall(rows, seconds)
 
 
+def last_sign_of_life(spans: Sequence[Span]) -> datetime:
+    return max(span.end or span.start for span in spans)
+
+
 def first_to_show(spans: Sequence[Span]) -> Span:
     """The root or, if that failed, the step where its failure began."""
-    culprit = root_of(spans)
-    children: dict[str | None, list[Span]] = {}
-    for span in sorted(spans, key=lambda span: span.end or span.start):
-        children.setdefault(span.parent_id, []).append(span)
-    # Popping ends the descent even if parents form a cycle.
-    while cause := _cause_of(culprit, children.pop(culprit.id, [])):
-        culprit = cause
-    return culprit
-
-
-def _cause_of(parent: Span, children: list[Span]) -> Span | None:
-    """The child that raised the same error or, as errors get wrapped, a failed last child."""
-    if parent.status != "error" or not children:
-        return None
-    for child in reversed(children):
-        if child.error and parent.error and child.error.type == parent.error.type:
-            return child
-    return children[-1] if children[-1].status == "error" else None
+    return (failure_path(spans) or [root_of(spans)])[-1]

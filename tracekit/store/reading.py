@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -35,11 +35,19 @@ def read_span(store: "Store", trace_id: str, span_id: str) -> Span:
     with store._reading() as connection:
         trace = find_trace(connection, trace_id)
         statement = f"{SELECT_ROWS} WHERE trace_pk = ? AND id = ?"
-        for values in fetch(connection, statement, trace.pk, storable(span_id)):
-            row = SpanRow(*values)
-            texts = load_texts(connection, (row.details, row.payload))
-            return span_of(trace.id, row, texts.value(row.details), texts.value(row.payload))
+        rows = fetch(connection, statement, trace.pk, storable(span_id))
+        if spans := whole_spans(connection, trace.id, rows):
+            return spans[0]
     raise TraceNotFound(f"Trace {trace.id} has no span {span_id!r}.")
+
+
+def whole_spans(connection: Connection, trace_id: str, selected: Iterable[Any]) -> list[Span]:
+    """The spans of a few rows of `SELECT_ROWS`, with their payloads."""
+    rows = [SpanRow(*values) for values in selected]
+    texts = load_texts(connection, (text for row in rows for text in (row.details, row.payload)))
+    return [
+        span_of(trace_id, row, texts.value(row.details), texts.value(row.payload)) for row in rows
+    ]
 
 
 def find_trace(connection: Connection, id_or_prefix: str) -> Any:

@@ -1,39 +1,107 @@
-"""One trace, and the panel that shows one of its spans."""
+"""One trace: its outline, its story, and the panel that shows one of its spans."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from flask import Blueprint, render_template, request
 
+from tracekit.analysis.story import story
+from tracekit.model.messages import is_messages, tool_calls
+from tracekit.model.preview import answer_text, question_text
 from tracekit.model.span import Span
-from tracekit.store.errors import TraceNotFound
+from tracekit.store.errors import QueryError, TraceNotFound
+from tracekit.store.query import parse, quote
 from tracekit.store.reading import read_span, read_trace
+from tracekit.store.within_trace import matching_span_ids, spans_after, spans_before
+from tracekit_dashboard.conversation import later_results, split_prompt
 from tracekit_dashboard.current import current_store
-from tracekit_dashboard.waterfall import first_to_show, lay_out
+from tracekit_dashboard.outline import opening_span, outline_of
 
 blueprint = Blueprint("trace", __name__)
+
+#: How far to look for a model call's predecessor or results among other agents' spans.
+_NEARBY = 8
+_STORY_STEPS = 300
 
 
 @blueprint.get("/traces/<trace_id>")
 def show(trace_id: str) -> str:
     trace = read_trace(current_store(), trace_id, payloads=False)
-    span_id = request.args.get("span") or first_to_show(trace.spans).id
+    words = _search_words()
+    matched = matching_span_ids(current_store(), trace.id, words)
+    span_id = (
+        request.args.get("span")
+        or opening_span(trace.spans, matched).id
+    )
     return render_template(
         "trace/show.html",
         trace=trace,
-        waterfall=lay_out(trace.spans, datetime.now(UTC)),
-        span=_load_span(trace.id, span_id),
+        search=" ".join(map(quote, words)),
+        opening={
+            "outline": outline_of(trace, datetime.now(UTC)),
+            "selected": span_id,
+            "search": {"words": words, "ids": sorted(matched)},
+        },
+        **_panel_context(trace.id, span_id),
     )
 
 
 @blueprint.get("/fragments/traces/<trace_id>/panel")
 def panel(trace_id: str) -> str:
     """Takes the same query string as the page."""
-    span = _load_span(trace_id, request.args.get("span", ""))
-    return render_template("trace/panel.html", span=span)
+    context = _panel_context(trace_id, request.args.get("span", ""))
+    return render_template("trace/panel.html", **context)
 
 
-def _load_span(trace_id: str, span_id: str) -> Span | None:
+@blueprint.get("/fragments/traces/<trace_id>/outline")
+def outline(trace_id: str) -> dict[str, Any]:
+    trace = read_trace(current_store(), trace_id, payloads=False)
+    parts = {
+        name: render_template(f"trace/{name}.html", trace=trace)
+        for name in ("title", "totals", "findings")
+    }
+    return {"outline": outline_of(trace, datetime.now(UTC)), "parts": parts}
+
+
+@blueprint.get("/fragments/traces/<trace_id>/matches")
+def matches(trace_id: str) -> dict[str, Any]:
+    words = _search_words()
+    return {"words": words, "ids": sorted(matching_span_ids(current_store(), trace_id, words))}
+
+
+@blueprint.get("/fragments/traces/<trace_id>/story")
+def told(trace_id: str) -> str:
+    trace = read_trace(current_store(), trace_id)
+    limit = max(request.args.get("steps", 0, type=int), _STORY_STEPS)
+    return render_template("trace/story.html", trace=trace, steps=story(trace), limit=limit)
+
+
+def _search_words() -> list[str]:
+    """The list's filters choose traces, so only the words of its query count here."""
+    text = request.args.get("q", "")
     try:
-        return read_span(current_store(), trace_id, span_id)
+        return [word.text for word in parse(text).words if not word.negated]
+    except QueryError:
+        return [text.strip().strip('"')] if text.strip().strip('"') else []
+
+
+def _panel_context(trace_id: str, span_id: str) -> dict[str, Any]:
+    store = current_store()
+    try:
+        span = read_span(store, trace_id, span_id)
     except TraceNotFound:
+        return {"span": None}
+    prompt = results = None
+    if span.kind == "llm" and is_messages(span.input):
+        prompt = split_prompt(span.input, spans_before(store, span, "llm", _NEARBY))
+    if span.kind == "llm" and is_messages(span.output) and (calls := tool_calls(span.output[0])):
+        tools = spans_after(store, span, "tool", len(calls) + _NEARBY)
+        results = later_results(tools, spans_after(store, span, "llm", 1))
+    return {"span": span, "prompt": prompt, "results": results, "exchange": _exchange(span)}
+
+
+def _exchange(span: Span) -> dict[str, str] | None:
+    """An agent's state is mostly its history. What was asked and answered matters more."""
+    if span.kind != "agent" or not (question := question_text(span.input)):
         return None
+    return {"question": question, "answer": answer_text(span.output) if span.status == "ok" else ""}

@@ -1,90 +1,136 @@
-// A tree kept as a flat list of rows, each with its aria-level: selection, folding and keys.
-const level = (row) => Number(row.ariaLevel);
+// Draws the rows of an outline that are in view, and handles selection, folding and keys.
+import { fillRow, newRow } from "./tree-row.js";
+
+const ROW_HEIGHT = 30; // as in tree.css
+const SPARE_ROWS = 12;
 
 export class Tree {
-  /** `onChoose(row)` is called when the reader picks a row. */
-  constructor(element, onChoose) {
-    this.rows = [...element.children];
-    this.selected = element.querySelector("[aria-selected=true]");
-    this.onChoose = onChoose;
-    this.selected?.scrollIntoView({ block: "center" });
-    element.addEventListener("click", (event) => this.#click(event));
+  #drawn = new Map();
+  selectedId = null;
+  matches = new Set();
+
+  /** `onChoose(id)` is called when the reader picks a row. */
+  constructor(scroller, outline, onChoose) {
+    Object.assign(this, { scroller, outline, onChoose, list: scroller.querySelector("[role=tree]") });
+    scroller.addEventListener("scroll", () => this.draw(), { passive: true });
+    new ResizeObserver(() => this.draw()).observe(scroller);
+    this.list.addEventListener("click", (event) => this.#click(event));
     document.addEventListener("keydown", (event) => {
+      if (scroller.hidden || hasModifier(event) || isTyping(event)) return;
       // Elsewhere on the page, the arrows still scroll.
-      const ours = element.contains(event.target) || event.target === document.body;
-      if (ours || (!event.key.startsWith("Arrow") && !event.target.matches("input, textarea"))) {
-        this.#press(event);
-      }
+      const ours = scroller.contains(event.target) || event.target === document.body;
+      if (ours || event.key.length === 1) this.#press(event);
     });
   }
 
-  #click(event) {
-    const row = event.target.closest("[role=treeitem]");
-    if (!row || hasModifier(event)) return;
-    event.preventDefault();
-    if (row.ariaExpanded && event.target.closest(".twisty")) {
-      this.#setExpanded(row, row.ariaExpanded === "false");
-      if (this.selected?.hidden) this.#choose(row);
-    } else {
-      this.#choose(row);
+  get selected() {
+    return this.outline.byId.get(this.selectedId);
+  }
+
+  draw() {
+    const { rows, folded } = this.outline;
+    this.list.style.setProperty("--rows", rows.length);
+    const first = Math.floor(this.scroller.scrollTop / ROW_HEIGHT);
+    const last = first + Math.ceil(this.scroller.clientHeight / ROW_HEIGHT);
+    const wanted = new Set(rows.slice(Math.max(first - SPARE_ROWS, 0), last + SPARE_ROWS));
+    // A screen reader needs the selected row, however far away it is.
+    const active = this.selected?.index >= 0 ? this.selected : null;
+    if (active) wanted.add(active);
+    for (const [id, row] of this.#drawn) {
+      if (wanted.has(this.outline.byId.get(id))) continue;
+      if (row === document.activeElement) this.list.focus({ preventScroll: true });
+      row.remove();
+      this.#drawn.delete(id);
     }
+    let next = this.list.firstElementChild;
+    for (const span of [...wanted].sort((a, b) => a.index - b.index)) {
+      const row = this.#drawn.get(span.id) ?? newRow(span);
+      this.#drawn.set(span.id, row);
+      fillRow(row, span, { selected: span === active, folded: folded.has(span.id), matches: this.matches.has(span.id) });
+      if (row === next) next = row.nextElementSibling;
+      else this.list.insertBefore(row, next);
+    }
+    if (active) this.list.setAttribute("aria-activedescendant", this.#drawn.get(active.id).id);
+    else this.list.removeAttribute("aria-activedescendant");
+  }
+
+  /** Runs `change`, which may add or remove rows, without moving the rows being read. */
+  holdingPlace(change) {
+    const { scrollTop } = this.scroller;
+    const before = this.outline.rows[Math.floor(scrollTop / ROW_HEIGHT)];
+    const index = before?.index;
+    change();
+    if (this.selected) this.outline.reveal(this.selected);
+    let after = this.outline.byId.get(before?.id);
+    while (after?.index < 0) after = after.owner;
+    this.draw();
+    if (after && after.index !== index) this.scroller.scrollTop = scrollTop + (after.index - index) * ROW_HEIGHT;
+  }
+
+  select(id, block = "nearest") {
+    this.selectedId = id;
+    if (this.selected) this.outline.reveal(this.selected);
+    this.draw();
+    this.#drawn.get(id)?.scrollIntoView({ block });
+    this.draw();
+  }
+
+  #click(event) {
+    const span = this.outline.byId.get(event.target.closest("[role=treeitem]")?.dataset.span);
+    if (!span || hasModifier(event)) return;
+    event.preventDefault();
+    if (span.children && event.target.closest(".twisty")) this.#toggle(span);
+    else this.onChoose(span.id);
+    this.list.focus({ preventScroll: true });
   }
 
   #press(event) {
-    if (hasModifier(event)) return;
-    const row = this.selected ?? this.rows[0];
-    const step = (by) => {
-      const visible = this.rows.filter((row) => !row.hidden);
-      this.#choose(visible[visible.indexOf(row) + by]);
-    };
+    const { rows, folded } = this.outline;
+    const span = this.selected ?? rows[0];
+    const isOpen = span.children && !folded.has(span.id);
+    const choose = (row) => row && this.onChoose(row.id);
     switch (event.key) {
       case "ArrowDown":
       case "j":
-        step(1);
+        choose(rows[span.index + 1]);
         break;
       case "ArrowUp":
       case "k":
-        step(-1);
+        choose(rows[span.index - 1]);
+        break;
+      case "Home":
+        choose(rows[0]);
+        break;
+      case "End":
+        choose(rows.at(-1));
         break;
       case "ArrowRight":
-        if (row.ariaExpanded === "false") this.#setExpanded(row, true);
-        else if (row.ariaExpanded) step(1);
+        if (isOpen) choose(rows[span.index + 1]);
+        else if (span.children) this.#toggle(span);
         break;
       case "ArrowLeft":
-        if (row.ariaExpanded === "true") this.#setExpanded(row, false);
-        else this.#choose(this.#parent(row));
+        if (isOpen) this.#toggle(span);
+        else choose(span.owner);
         break;
       default:
         return;
     }
     event.preventDefault();
+    this.list.focus({ preventScroll: true });
   }
 
-  #choose(row) {
-    if (!row) return;
-    Object.assign(this.selected ?? this.rows[0], { ariaSelected: "false", tabIndex: -1 });
-    Object.assign(row, { ariaSelected: "true", tabIndex: 0 });
-    this.selected = row;
-    row.scrollIntoView({ block: "nearest" });
-    row.focus({ preventScroll: true });
-    this.onChoose(row);
-  }
-
-  #parent(row) {
-    return this.rows.slice(0, this.rows.indexOf(row)).findLast((above) => level(above) < level(row));
-  }
-
-  #setExpanded(target, expanded) {
-    target.ariaExpanded = String(expanded);
-    let foldedAt = Infinity;
-    for (const row of this.rows) {
-      row.hidden = level(row) > foldedAt;
-      if (!row.hidden) foldedAt = row.ariaExpanded === "false" ? level(row) : Infinity;
-    }
+  #toggle(span) {
+    this.outline.toggle(span);
+    if (this.selected?.index < 0) this.onChoose(span.id);
+    this.draw();
   }
 }
 
 /** Such clicks and keys belong to the browser: a new tab, going back. */
 export function hasModifier(event) {
   return event.ctrlKey || event.metaKey || event.altKey || event.shiftKey;
+}
+
+export function isTyping({ target }) {
+  return Boolean(target.closest("input:not([type=checkbox]), textarea, select, dialog, [popover]"));
 }

@@ -1,0 +1,91 @@
+"""The compact form of a trace from which the browser draws the rows in view."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from tracekit.analysis.failure import failure_path
+from tracekit.analysis.plumbing import plumbing_ids
+from tracekit.model import display
+from tracekit.model.span import MODEL_KINDS, Span
+from tracekit.model.totals import Totals
+from tracekit.model.trace import Trace
+from tracekit_dashboard.waterfall import Row, first_to_show, last_sign_of_life, lay_out
+
+COLUMNS = (
+    *("id", "depth", "name", "kind", "status", "left", "width", "duration"),
+    *("plumbing", "model", "tokens", "cost", "isSum", "orphan"),
+)
+#: Spans that come by OTLP have all ended, so only their age says that more may follow.
+_STRAGGLERS = timedelta(seconds=30)
+_LONGEST_NAME = 200
+
+
+def outline_of(trace: Trace, now: datetime) -> dict[str, Any]:
+    waterfall = lay_out(trace.spans, now)
+    findings: dict[str, list[str]] = {}
+    for finding in trace.findings:
+        if finding.span_id:
+            findings.setdefault(finding.span_id, []).append(_safe(finding.message))
+    plumbing = plumbing_ids(trace.spans) - findings.keys()
+    is_running = any(span.status == "running" for span in trace.spans)
+    return {
+        "columns": COLUMNS,
+        "rows": [_cells(row, row.span.id in plumbing) for row in waterfall.rows],
+        "length": display.format_duration(waterfall.seconds),
+        "failurePath": [span.id for span in failure_path(trace.spans)],
+        "findings": findings,
+        "live": is_running or now - last_sign_of_life(trace.spans) < _STRAGGLERS,
+    }
+
+
+def opening_span(spans: Sequence[Span], matches: Collection[str]) -> Span:
+    """The first match of a search that has none inside it: a step repeats its children's words."""
+    if not matches:
+        return first_to_show(spans)
+    plumbing = plumbing_ids(spans)
+    parents = {span.id: span.parent_id for span in spans}
+    found = [span for span in spans if span.id in matches]
+    found = [span for span in found if span.id not in plumbing] or found
+    outer: set[str] = set()
+    for span in found:
+        above = span.parent_id
+        while above and above not in outer:
+            outer.add(above)
+            above = parents.get(above)
+    return next((span for span in found if span.id not in outer), spans[0])
+
+
+def _cells(row: Row, is_plumbing: bool) -> list[Any]:
+    span = row.span
+    tokens, cost = _sums(row.totals) if row.totals else _own_figures(span)
+    duration = None if span.status == "abandoned" else span.duration
+    cells = [
+        *(span.id, row.depth, _safe(span.name), span.kind, span.status, row.left, row.width),
+        display.format_duration(duration),
+        *(int(is_plumbing), _safe(span.model or ""), tokens, cost),
+        *(int(row.totals is not None), int(row.orphan)),
+    ]
+    while not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _own_figures(span: Span) -> tuple[str, str]:
+    usage = span.usage
+    tokens = display.format_tokens(usage.total_tokens, usage.estimated) if usage else ""
+    return tokens, display.format_call_cost(span) if span.kind in MODEL_KINDS else ""
+
+
+def _sums(totals: Totals) -> tuple[str, str]:
+    tokens = display.format_tokens(totals.total_tokens, totals.estimated_calls > 0)
+    if totals.is_cost_unknown:
+        return tokens if totals.total_tokens else "unknown", "unpriced"
+    if not (totals.total_tokens or totals.cost):
+        return "", ""
+    priced, _, unpriced = display.format_total_cost(totals).partition(" + ")
+    return tokens, f"{priced} + ?" if unpriced else priced
+
+
+def _safe(text: str) -> str:
+    return display.escape_controls(text[:_LONGEST_NAME])
