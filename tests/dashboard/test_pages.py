@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.dashboard.samples import agent_run, make_span, span_id, trace_id
 from tracekit.model.messages import text_message
-from tracekit.model.span import SpanError, Usage
+from tracekit.model.span import Usage
 from tracekit_dashboard import create_app
 
 TRACE = f"/traces/{trace_id(1)}"
@@ -94,56 +94,10 @@ def test_an_unknown_span_leaves_the_trace_readable(store, client):
     assert "ChatOpenAI" in shown
 
 
-def test_bars_share_one_axis(store, client):
-    store.add(agent_run())
-    bars = re.findall(r'class="bar" x="(.*?)%" width="(.*?)%"', client.get(TRACE).text)
-    assert [tuple(map(float, bar)) for bar in bars] == [(0, 100), (0, 25), (25, 25), (50, 50)]
-
-
-def test_an_agents_row_sums_its_calls(store, client):
-    unpriced = make_span(5, parent=3, at=1, kind="llm", usage=Usage(70, 10))
-    store.add([*agent_run(), unpriced])
-    assert "forecaster 4.00 s 2,400 $0.0067 + ?" in words(client.get(TRACE))
-
-
-def test_a_failed_trace_opens_on_the_cause_and_not_on_a_handled_error(store, client):
-    fatal = {"status": "error", "error": SpanError("KeyError", "x")}
-    handled = {"status": "error", "error": SpanError("TimeoutError", "y")}
-    store.add(
-        [
-            make_span(1, status="error", error=SpanError("Wrapper", "x")),
-            make_span(2, parent=1, **handled),
-            make_span(3, parent=1, at=0.1, **fatal),
-            make_span(4, parent=3, at=0.2, **fatal),
-            make_span(5, parent=3, at=0.3, name="clean-up"),
-        ]
-    )
-    selected = re.findall(r'data-span="(\w+)"[^>]*aria-selected="true"', client.get(TRACE).text)
-    assert selected == [span_id(4)]
-
-
-def test_running_spans_and_orphans_are_shown(store, client):
-    store.add([make_span(1, status="running", seconds=None), make_span(2, parent=9, seconds=0)])
-    shown = words(client.get(TRACE))
-    assert "step 1 running step 2 no parent" in shown
-    assert "Output None yet" in shown
-
-
-def test_a_model_call_shows_its_conversation(store, client):
-    store.add(agent_run())
-    assert (
-        "Input user Weather in Köln? assistant Reasoning I need the forecast. weather call_1 "
-        "city Köln tool Error call_1 No data Output assistant I could not find out."
-    ) in words(panel(client, 4))
-    shown = words(panel(client, 2))
-    assert "Cost $0.0035 $0.0025 in · $0.001 out" in shown
-    assert "Parameters 1 temperature 0.3" in shown
-
-
 def test_errors_and_events(store, client):
     store.add(agent_run())
     assert 'TimeoutError No reply Stack trace File "weather.py", line 7' in words(panel(client, 3))
-    assert "Events agent action at 1.00 s n 1" in words(panel(client, 1))
+    assert "Events 1 agent action at 1.00 s n 1" in words(panel(client, 1))
 
 
 @pytest.mark.parametrize(

@@ -29,10 +29,7 @@ def show(trace_id: str) -> str:
     trace = read_trace(current_store(), trace_id, payloads=False)
     words = _search_words()
     matched = matching_span_ids(current_store(), trace.id, words)
-    span_id = (
-        request.args.get("span")
-        or opening_span(trace.spans, matched).id
-    )
+    span_id = request.args.get("span") or opening_span(trace.spans, matched).id
     return render_template(
         "trace/show.html",
         trace=trace,
@@ -102,6 +99,12 @@ def _panel_context(trace_id: str, span_id: str) -> dict[str, Any]:
 
 def _exchange(span: Span) -> dict[str, str] | None:
     """An agent's state is mostly its history. What was asked and answered matters more."""
-    if span.kind != "agent" or not (question := question_text(span.input)):
+    is_graph = span.parent_id is None and _is_state(span.input, span.output)
+    if not (span.kind == "agent" or is_graph) or not (question := question_text(span.input)):
         return None
     return {"question": question, "answer": answer_text(span.output) if span.status == "ok" else ""}
+
+
+def _is_state(before: Any, after: Any) -> bool:
+    """A graph of the user's own returns all that it was given, and what it added."""
+    return isinstance(before, dict) and isinstance(after, dict) and before.keys() <= after.keys()
