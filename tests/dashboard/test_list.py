@@ -8,8 +8,8 @@ from tracekit.model.trace import Finding, Score, build_trace
 from tracekit.store.importing import add_traces
 
 
-def query_of(page):
-    return parse_qs(urlsplit(page.url).query).get("q", [""])[0]
+def query_of(address):
+    return parse_qs(urlsplit(address).query).get("q", [""])[0]
 
 
 def test_filtering_sorting_and_scope_live_in_the_address(store, page, axe):
@@ -29,10 +29,11 @@ def test_filtering_sorting_and_scope_live_in_the_address(store, page, axe):
     expect(page.get_by_role("searchbox")).to_have_value("cost>0.01")
     labels = [("loop", 1), ("gpt-4o", 1), (f"user {odd}", 2), (f"session {odd}", 2), (f"#{odd}", 2)]
     for label, number in [*labels, ("error", 3)]:
-        rows.get_by_role("link", name=label, exact=True).click()
-        expect(rows).to_have_count(1)
-        expect(rows).to_have_attribute("data-trace", trace_id(number))
-        page.go_back()
+        address = rows.get_by_role("link", name=label, exact=True).get_attribute("href")
+        assert [trace.id for trace in store.traces(query_of(address))] == [trace_id(number)]
+    rows.get_by_role("link", name=f"user {odd}").click()
+    expect(rows).to_have_attribute("data-trace", trace_id(2))
+    page.go_back()
     for first in (3, 2):
         page.get_by_role("link", name="Duration").click()
         expect(rows.first).to_have_attribute("data-trace", trace_id(first))
@@ -43,14 +44,15 @@ def test_filtering_sorting_and_scope_live_in_the_address(store, page, axe):
     assert "sort=duration" in page.url
     for section in ("Sessions", "Costs", "Traces"):
         page.get_by_label("Sections").get_by_role("link", name=section).click()
-        assert query_of(page) == 'project:"my shop" since:1h'
+        assert query_of(page.url) == 'project:"my shop" since:1h'
 
 
 def test_searching_and_moving_by_keyboard(store, page, axe):
     store.add(agent_run(1) + agent_run(2) + agent_run(3))
     page.emulate_media(color_scheme="dark")
     page.goto(f"traces/{trace_id(1)}")
-    page.keyboard.press("/")
+    page.get_by_role("button", name="Open the search").click()
+    expect(page.get_by_label("Find a trace")).to_be_focused()
     page.keyboard.type('KÖLN "no reply"\n')
     first = page.locator("tbody tr").first
     expect(first.locator("mark")).to_have_text(["Köln", "No reply"])
@@ -99,9 +101,15 @@ def test_markup_stays_text_in_matches_labels_and_menus(store, page):
     expect(page.locator(".injected")).to_have_count(0)
 
 
+def test_slash_searches_from_a_page_without_a_search_box(page):
+    page.goto(".")
+    page.keyboard.type("/a/b\n")
+    expect(page.get_by_role("searchbox")).to_have_value("a/b")
+
+
 def test_a_chosen_theme_is_in_place_before_the_body(page):
     page.goto(".")
-    page.get_by_title("Theme").click()
+    page.get_by_label("Theme").click()
     page.get_by_role("button", name="Dark").click()
     page.add_init_script("""new MutationObserver(() => {
         if (document.body) window.firstTheme ??= String(document.documentElement.dataset.theme);
@@ -109,6 +117,6 @@ def test_a_chosen_theme_is_in_place_before_the_body(page):
     page.reload()
     assert page.evaluate("firstTheme") == "dark"
     expect(page.locator("body")).to_have_css("background-color", "rgb(16, 17, 20)")
-    page.get_by_title("Theme").click()
+    page.get_by_label("Theme").click()
     page.get_by_role("button", name="System").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(248, 248, 250)")

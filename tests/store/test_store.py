@@ -158,6 +158,7 @@ def test_threads_share_a_store(store):
     assert store.traces()[0].input_tokens == 40
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")  # SQLite cannot describe them
 def test_the_migrations_build_the_schema(store):
     with store._reading() as connection:
         context = MigrationContext.configure(

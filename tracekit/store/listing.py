@@ -120,8 +120,7 @@ def _matches(
     value, tie = _ORDERS[sort.removeprefix("-")]
     direction, beyond = (desc, operator.lt) if sort.startswith("-") else (asc, operator.gt)
     filtered = select(traces.c.pk, value.label("value"), tie.label("tie")).where(
-        *map(condition_of, query.filters),
-        *narrowing[:3],  # parameters are limited
+        *map(condition_of, query.filters), *narrowing
     )
     ordered = filtered.order_by(direction(value), direction(tie))
     while True:

@@ -1,8 +1,9 @@
 """Finds which traces hold a word: the index proposes texts, and reading them decides."""
 
+import json
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, any_, func, literal, select
 
 from tracekit.store import word_index
 from tracekit.store.columns import storable
@@ -37,8 +38,14 @@ class WordSearch:
         """Conditions that every trace with the word meets."""
         if self._floor:
             return []
-        users = select(trace_texts.c.trace_pk).where(trace_texts.c.text_pk.in_(self._candidates))
-        return [traces.c.pk.in_(users)]
+        # The keys go as one parameter: binding thousands takes longer than the query.
+        keys, text_pk = sorted(self._candidates), trace_texts.c.text_pk
+        if self._connection.dialect.name == "sqlite":
+            listed = func.json_each(json.dumps(keys)).table_valued("value")
+            proposed: ColumnElement[bool] = text_pk.in_(select(listed.c.value))
+        else:
+            proposed = text_pk == any_(literal(keys, ARRAY(BigInteger)))
+        return [traces.c.pk.in_(select(trace_texts.c.trace_pk).where(proposed))]
 
     def holders(self, trace_pks: Collection[int]) -> set[int]:
         """Those of these traces that hold the word."""
