@@ -161,8 +161,11 @@ def _latest_of_matching(
         *map(condition_of, query.filters),
         *narrowing[:3],  # parameters are limited
     )
+    # A few matches lead to their sessions. Many will fill a page as the sessions go by.
+    some = connection.execute(candidates.limit(_LARGEST_STEP)).all()
+    within = [_shares_an_id(some)] if len(some) < _LARGEST_STEP else []
     while True:
-        rows = connection.execute(_latest_traces(cursor).limit(step + 1)).all()
+        rows = connection.execute(_latest_traces(cursor).where(*within).limit(step + 1)).all()
         members = connection.execute(candidates.where(_shares_an_id(rows[:step]))).all()
         for search, negated in searches:
             holders = search.holders([member.pk for member in members])

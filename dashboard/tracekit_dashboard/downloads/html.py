@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from flask import Flask
 from jinja2 import Environment
 from markupsafe import Markup
 
 from tracekit.analysis.failure import failure_path
+from tracekit.analysis.plumbing import plumbing_ids
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace
 from tracekit_dashboard import templating
@@ -26,21 +27,29 @@ _NOTEBOOK_ITEMS = 20
 _NOTEBOOK_DETAILS = 300_000
 
 
+class _Tree(NamedTuple):
+    rows: list[Row]
+    seconds: float
+    #: Where a failure began, or else the root.
+    opened: Span
+    plumbing: set[str]
+
+
 def to_html(trace: Trace) -> str:
     """The whole trace."""
-    rows, seconds, opened = _tree(trace)
-    details = {row.span.id: _details(row.span, raw=True) for row in rows}
-    return _document(trace, rows=rows, seconds=seconds, opened=opened, details=details, left_out=0)
+    tree = _tree(trace)
+    details = {span.id: _details(span, raw=True) for span in trace.spans}
+    return _document(trace, tree, details, left_out=0)
 
 
 def for_notebook(trace: Trace) -> str:
     """An abridged trace, in a frame that shares neither styles nor origin with the notebook."""
     if not trace.spans:
         return str(Markup("<pre>{}</pre>").format(repr(trace)))
-    every_row, seconds, opened = _tree(trace)
-    rows = [row for n, row in enumerate(every_row) if n < _NOTEBOOK_ROWS or row.span.id == opened]
+    tree = _tree(trace)
+    rows = [r for n, r in enumerate(tree.rows) if n < _NOTEBOOK_ROWS or r.span is tree.opened]
     details, room = {}, _NOTEBOOK_DETAILS
-    for row in sorted(rows, key=lambda row: row.span.id != opened):
+    for row in sorted(rows, key=lambda r: (r.span is not tree.opened, r.span.id in tree.plumbing)):
         if len(html := _details(_shortened(row.span), raw=False)) <= room:
             details[row.span.id] = html
             room -= len(html)
@@ -51,14 +60,8 @@ def for_notebook(trace: Trace) -> str:
         findings=trace.findings[:_NOTEBOOK_ITEMS],
         scores=trace.scores[:_NOTEBOOK_ITEMS],
     )
-    document = _document(
-        _shortened(heading),
-        rows=rows,
-        seconds=seconds,
-        opened=opened,
-        details=details,
-        left_out=len(every_row) - len(rows),
-    )
+    left_out = len(tree.rows) - len(rows)
+    document = _document(_shortened(heading), tree._replace(rows=rows), details, left_out)
     frame = Markup(
         '<iframe title="Trace" sandbox srcdoc="{}"'
         ' style="width:100%;height:560px;border:1px solid #8884;border-radius:8px"></iframe>'
@@ -66,10 +69,22 @@ def for_notebook(trace: Trace) -> str:
     return str(frame.format(document))
 
 
-def _tree(trace: Trace) -> tuple[list[Row], float, str]:
+def _tree(trace: Trace) -> _Tree:
     waterfall = lay_out(trace.spans, datetime.now(UTC))
     opened = (failure_path(trace.spans) or [trace.root])[-1]
-    return waterfall.rows, waterfall.seconds, opened.id
+    wanted = {opened.id, *(finding.span_id for finding in trace.findings)}
+    plumbing = {id for id in plumbing_ids(trace.spans) if id not in wanted}
+    return _Tree(waterfall.rows, waterfall.seconds, opened, plumbing)
+
+
+def _folded_depths(tree: _Tree) -> dict[str, int]:
+    """Each span's depth while the plumbing above it is hidden."""
+    below: dict[str | None, int] = {}
+    depths = {}
+    for span in (row.span for row in tree.rows):
+        depths[span.id] = below.get(span.parent_id, 0)
+        below[span.id] = depths[span.id] + (span.id not in tree.plumbing)
+    return depths
 
 
 def _shortened(value: Any) -> Any:
@@ -88,12 +103,20 @@ def _details(span: Span, raw: bool) -> Markup:
     return Markup(_environment().get_template("standalone/span.html").render(span=span, raw=raw))
 
 
-def _document(trace: Trace, **context: Any) -> str:
+def _document(trace: Trace, tree: _Tree, details: dict[str, Markup], left_out: int) -> str:
     styles = _styles()
     digest = b64encode(sha256(styles.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     template = _environment().get_template("standalone/trace.html")
-    return template.render(trace=trace, styles=Markup(styles), policy=policy, **context)
+    return template.render(
+        trace=trace,
+        styles=Markup(styles),
+        policy=policy,
+        details=details,
+        left_out=left_out,
+        folded_depths=_folded_depths(tree),
+        **tree._asdict(),
+    )
 
 
 @cache

@@ -6,10 +6,10 @@ from datetime import UTC
 from typing import Any
 
 from tracekit.model import display
-from tracekit.model.messages import is_messages
+from tracekit.model.messages import Message
 from tracekit.model.span import MODEL_KINDS, Span
 from tracekit.model.trace import Trace, walk
-from tracekit_dashboard.values import part_shape, pretty_json
+from tracekit_dashboard.values import as_message, part_shape, pretty_json
 
 #: Markdown parsers give up on lists much deeper than this. Each span also names its parent.
 _DEEPEST_INDENT = 8
@@ -59,7 +59,7 @@ def _blocks(trace: Trace) -> Iterator[str]:
 
 
 def _outline(span: Span) -> str:
-    failure = span.status != "ok" and f"**{span.status}**"
+    failure = "" if span.status == "ok" else f"**{span.status}**"
     return " · ".join(filter(None, (span.kind, display.format_duration(span.duration), failure)))
 
 
@@ -93,17 +93,23 @@ def _span(span: Span, parent: str | None) -> Iterator[str]:
 
 
 def _value(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and list(value) == ["messages"] and is_messages(value["messages"]):
+    if isinstance(value, dict) and list(value) == ["messages"] and _messages(value["messages"]):
         value = value["messages"]
     if isinstance(value, str):
         yield _fenced(value)
-    elif is_messages(value) and all(m.keys() <= {"role", "parts", "name"} for m in value):
-        for message in value:
+    elif messages := _messages(value):
+        for message in messages:
             author = f" ({_code(str(message['name']))})" if message.get("name") else ""
             yield f"From {_code(message['role'])}{author}:"
             yield from map(_part, message["parts"])
     else:
         yield _fenced(pretty_json(value), "json")
+
+
+def _messages(value: Any) -> list[Message]:
+    """Empty unless the value is a list of nothing else."""
+    found = [as_message(item) for item in value] if isinstance(value, list) else []
+    return list(filter(None, found)) if all(found) else []
 
 
 def _part(part: Any) -> str:
