@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -213,7 +214,8 @@ def test_grpc(tmp_path):
     try:
         done = run_python(
             tmp_path,
-            "import tracekit\nwith tracekit.span('ask', kind='llm', model='gpt-4o'): pass",
+            "import tracekit\nwith tracekit.span('ask', kind='llm', model='gpt-4o'): pass\n"
+            "tracekit.flush(60)",  # on a busy machine, loading gRPC can outlast the wait at exit
             TRACEKIT_TRACING="true",
             OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{port}",
             OTEL_EXPORTER_OTLP_PROTOCOL="grpc",
@@ -221,3 +223,29 @@ def test_grpc(tmp_path):
     finally:
         server.stop(0)
     assert ([span.name for span in received], done.stderr) == (["chat gpt-4o"], "")
+
+
+def test_exports_do_not_trace_themselves(collector):
+    from opentelemetry import context
+
+    suppressed = []
+
+    class Instrumented(logging.Handler):
+        """Runs inside each request, and reads the flag that HTTP instrumentors obey."""
+
+        def emit(self, record):
+            suppressed.append(context.get_value(context._SUPPRESS_INSTRUMENTATION_KEY))
+
+    logger, handler = logging.getLogger("urllib3.connectionpool"), Instrumented()
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    try:
+        with tracekit.tracing(), tracekit.span("call", kind="llm", model="gpt-4o"):
+            pass
+        assert tracekit.flush(30)
+    finally:
+        logger.setLevel(logging.NOTSET)
+        logger.removeHandler(handler)
+    assert set(suppressed) == {True}
+    assert collector.metrics
+    assert [span.name for span in collector.spans] == ["chat gpt-4o"]

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import json
+import pickle
 import threading
 
 import pytest
@@ -302,3 +303,68 @@ def test_wrong_arguments_are_named():
         tracekit.OTelHandler("http://127.0.0.1:4318")
     with pytest.raises(TypeError, match="capture_content must be"):
         tracekit.OTelHandler(capture_content="false")
+
+
+@pytest.mark.parametrize("mode", ["invoke", "astream"])
+def test_a_test_reads_its_spans_without_flushing(provider, backend, mode):
+    call(weather_agent(provider), mode, QUESTION, backend.handler())
+    spans = backend.exporter.get_finished_spans()
+    assert sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in spans) == 130
+    assert spans[-1].name == "invoke_agent LangGraph"
+
+
+def test_a_reader_sees_each_ended_call_once_even_if_unsampled(provider):
+    backend, reader = Backend(BatchSpanProcessor, sampler=ALWAYS_OFF), InMemoryMetricReader()
+    handler = backend.handler(meter_provider=MeterProvider([reader], shutdown_on_exit=False))
+
+    def input_tokens():
+        (scope,) = reader.get_metrics_data().resource_metrics[0].scope_metrics
+        assert all(metric.name.startswith("gen_ai.") for metric in scope.metrics)
+        (counter,) = (m for m in scope.metrics if m.name.endswith("inference.usage.input_tokens"))
+        return counter.data.data_points[0].value
+
+    call(weather_agent(provider), "invoke", QUESTION, handler)
+    assert input_tokens() == 130
+    assert tracekit.flush(30)
+    assert input_tokens() == 130
+
+
+def test_the_last_call_reaches_the_global_meter_provider_at_exit(tmp_path):
+    done = run_python(
+        tmp_path,
+        """
+        import tracekit
+        from opentelemetry import metrics, trace
+        from opentelemetry.sdk.metrics import MeterProvider, export
+        from opentelemetry.sdk.trace import TracerProvider
+
+        trace.set_tracer_provider(TracerProvider())
+        tracekit.init(handlers=[tracekit.OTelHandler()])
+        reader = export.PeriodicExportingMetricReader(export.ConsoleMetricExporter())
+        metrics.set_meter_provider(MeterProvider([reader]))
+        with tracekit.span("call", kind="llm", model="gpt-4o") as call:
+            call.usage = {"input_tokens": 4321}
+        """,
+    )
+    assert '"value": 4321' in done.stdout
+    assert done.stderr == ""
+
+
+def test_a_pickled_handler_keeps_its_settings_and_uses_the_global_provider(backend, tmp_path):
+    pickled = pickle.dumps(backend.handler(capture_content=True))
+    done = run_python(
+        tmp_path,
+        f"""
+        import pickle, tracekit
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider, export
+
+        provider = TracerProvider()
+        exporter = export.ConsoleSpanExporter(formatter=lambda span: span.attributes["input.value"])
+        provider.add_span_processor(export.SimpleSpanProcessor(exporter))
+        trace.set_tracer_provider(provider)
+        with tracekit.use_handlers(pickle.loads({pickled!r})), tracekit.span("step", input="Hi"):
+            pass
+        """,
+    )
+    assert (done.stdout, done.stderr) == ("Hi", "")

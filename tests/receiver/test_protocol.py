@@ -103,10 +103,20 @@ def test_the_size_limit_holds_before_and_after_decompression(client):
     assert peak < 3 * LIMIT
 
 
-def test_too_many_spans(client, store):
-    response = post(client, export(span(1), *[{}] * 20_000))
-    assert refusal(response, JSON).startswith("413 The body has over 20,000 spans")
+@both_encodings
+def test_too_many_spans(client, store, content_type):
+    response = post(client, export(span(1), *[{}] * 20_000), content_type)
+    assert refusal(response, content_type).startswith("413 The body has over 20,000 spans")
     assert store.traces() == []
+    assert post(client, export(span(1), *[{}] * 19_999), content_type).status_code == 200
+
+
+def test_a_flood_of_empty_spans_is_refused_unparsed(client):
+    """Each body is cut short, so parsing it would end in a 400."""
+    cut = b'{"resourceSpans": [{"scopeSpans": [{"spans": [' + b"{}," * 2_000_000
+    assert refusal(send(client, cut, JSON), JSON).startswith("413 The body has too many objects")
+    for cut in (encode(export(*[{}] * 20_002), PROTOBUF)[:-1], b"\n\0" * 200_000 + b"\n"):
+        assert refusal(send(client, cut, PROTOBUF), PROTOBUF).startswith("413")
 
 
 def test_a_locked_store_asks_for_a_retry(client, store, store_path):

@@ -1,5 +1,7 @@
 """Exports spans through OpenTelemetry."""
 
+from typing import Any
+
 from opentelemetry import metrics, trace
 
 from tracekit.core import settings
@@ -37,6 +39,17 @@ class OTelHandler(Handler):
         self._content = (
             endpoint.is_content_requested() if capture_content is None else capture_content
         )
+        self._connect(tracer_provider)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Providers cannot travel to another process, so the copy uses those that it finds there.
+        return vars(self) | dict.fromkeys(("_meter_provider", "_given", "_own"))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._connect(None)
+
+    def _connect(self, tracer_provider: trace.TracerProvider | None) -> None:
         self._is_on = not (settings.is_on("TRACEKIT_DISABLED") or endpoint.is_sdk_disabled())
         self._given: Route | None = None
         self._own: Route | None = None
@@ -65,7 +78,7 @@ class OTelHandler(Handler):
 
     def on_span_end(self, span: Span) -> None:
         for export in otel_context.take(span):
-            export.route.record(export)
+            export.route.finish(export)
 
     def _route(self) -> Route | None:
         # Asked each time, as the application may set its provider after making this handler.

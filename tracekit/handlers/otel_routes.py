@@ -9,9 +9,12 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 
 from tracekit.faults import Guard, report_fault
+from tracekit.handlers import otel_meters
 from tracekit.model.span import Span
 from tracekit.otel import conventions, endpoint, outgoing, own_attributes
 from tracekit.otel.metrics import Instruments
@@ -51,7 +54,6 @@ class Route(Outbox[Export]):
 
     def _reset(self) -> None:
         super()._reset()
-        self._instruments: dict[MeterProvider, Instruments] = {}
         self._own_metrics: OwnMetrics | None = None
 
     def start(self, span: Span, parent: Context) -> trace.Span:
@@ -64,13 +66,23 @@ class Route(Outbox[Export]):
             start_time=outgoing.nanoseconds(span.start),
         )
 
+    def finish(self, export: Export) -> None:
+        if export.meter_provider is not None and outgoing.is_counted(export.span):
+            with Guard("recording metrics"):
+                otel_meters.queue(export.span, export.meter_provider)
+        self._hand_over(export)
+
+    def _hand_over(self, export: Export) -> None:
+        self.record(export)
+
     def _fill_in(self, export: Export) -> None:
         otel_span = export.otel_span
-        if not (otel_span.is_recording() or outgoing.is_counted(export.span)):
+        is_ours_to_count = export.meter_provider is None and outgoing.is_counted(export.span)
+        if not (otel_span.is_recording() or is_ours_to_count):
             return
         span = outgoing.shareable(export.span, export.content and otel_span.is_recording())
         with Guard("recording metrics"):
-            if outgoing.is_counted(span) and (instruments := self._instruments_for(export)):
+            if is_ours_to_count and (instruments := self._own_instruments()):
                 instruments.record(span)
         if not otel_span.is_recording():
             return
@@ -84,11 +96,7 @@ class Route(Outbox[Export]):
             otel_span.add_event(event.name, event.attributes, event.timestamp)
         otel_span.set_status(status)
 
-    def _instruments_for(self, export: Export) -> Instruments | None:
-        if (provider := export.meter_provider) is not None:
-            if provider not in self._instruments:
-                self._instruments[provider] = Instruments(provider)
-            return self._instruments[provider]
+    def _own_instruments(self) -> Instruments | None:
         if self._own_metrics is None and self._metrics_endpoint:
             from opentelemetry.sdk.resources import Resource
 
@@ -101,6 +109,7 @@ class Route(Outbox[Export]):
         return self._own_metrics.instruments if self._own_metrics else None
 
     def _end(self, export: Export) -> None:
+        otel_meters.catch_up()
         with no_fork():
             self._fill_in(export)
         export.otel_span.end(outgoing.nanoseconds(export.span.end or export.span.start))
@@ -118,6 +127,12 @@ class ApplicationRoute(Route):
         if chain is not None and isinstance(getattr(chain, "_span_processors", None), tuple):
             chain._span_processors = (_CatchUp(self), *chain._span_processors)
 
+    def _hand_over(self, export: Export) -> None:
+        if _keeps_in_memory(self._provider):
+            self._end(export)
+        else:
+            self.record(export)
+
     def _deliver(self, items: list[Export]) -> None:
         for export in items:
             try:
@@ -131,6 +146,17 @@ class ApplicationRoute(Route):
         if flush := getattr(self._provider, "force_flush", None):
             flush(int(_PROVIDER_WAIT * 1000))
         super()._settle()
+
+
+def _keeps_in_memory(provider: trace.TracerProvider) -> bool:
+    """Whether this is a test's provider, which is read as soon as the call returns."""
+    chain = getattr(provider, "_active_span_processor", None)
+    theirs = [p for p in getattr(chain, "_span_processors", ()) if not isinstance(p, _CatchUp)]
+    return bool(theirs) and all(
+        type(processor) is SimpleSpanProcessor
+        and type(processor.span_exporter) is InMemorySpanExporter
+        for processor in theirs
+    )
 
 
 class _CatchUp(SpanProcessor):

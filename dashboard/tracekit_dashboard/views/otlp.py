@@ -26,6 +26,8 @@ blueprint = Blueprint("otlp", __name__)
 MAX_BYTES = 32 * 2**20
 #: Keeps one request of tiny spans from holding the store for minutes.
 MAX_SPANS = 20_000
+#: Objects and arrays. A full body of real spans has fewer; one of empty spans would fill memory.
+_MAX_JSON_BRACKETS = 2_000_000
 
 _JSON = "application/json"
 _PROTOBUF = ("application/x-protobuf", "application/protobuf")
@@ -54,10 +56,16 @@ def receive() -> Response:
     if request.mimetype not in (_JSON, *_PROTOBUF):
         raise UnsupportedMediaType(f"The Content-Type must be {_PROTOBUF[0]} or {_JSON}.")
     decode = otlp_json.decode if request.mimetype == _JSON else protobuf.decode
+    too_many = RequestEntityTooLarge(f"The body has over {MAX_SPANS:,} spans. {_SEND_LESS}")
+    body = _body()
+    if request.mimetype != _JSON and protobuf.has_more_spans(body, MAX_SPANS):
+        raise too_many
+    if request.mimetype == _JSON and body.count(b"{") + body.count(b"[") > _MAX_JSON_BRACKETS:
+        raise RequestEntityTooLarge(f"The body has too many objects and arrays. {_SEND_LESS}")
     try:
-        sent = list(islice(decode(_body()), MAX_SPANS + 1))
+        sent = list(islice(decode(body), MAX_SPANS + 1))
         if len(sent) > MAX_SPANS:
-            raise RequestEntityTooLarge(f"The body has over {MAX_SPANS:,} spans. {_SEND_LESS}")
+            raise too_many
         received = read_spans(sent)
         current_store().add(received.spans)
     except Undecodable as error:

@@ -12,6 +12,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from tracekit.otel.incoming.wire import Origin, Undecodable, WireEvent, WireSpan
 
+_VARINT, _DELIMITED = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
+#: Of `resource_spans`, `scope_spans` and `spans`.
+_TAGS_DOWN_TO_SPANS = (1 << 3 | _DELIMITED, 2 << 3 | _DELIMITED, 2 << 3 | _DELIMITED)
+
 
 def decode(body: bytes) -> Iterator[WireSpan]:
     try:
@@ -25,6 +30,43 @@ def decode(body: bytes) -> Iterator[WireSpan]:
             origin = Origin(resource, scope.name, scope.version, _attributes(scope.attributes))
             for span in scoped.spans:
                 yield _span(span, origin)
+
+
+def has_more_spans(body: bytes, limit: int) -> bool:
+    """Counts without parsing, which takes a hundred times the size of an empty span."""
+    # Each span may have a resource and a scope to itself, with their schema URLs.
+    fields_left = 8 * limit
+    spans = 0
+
+    def scan(at: int, end: int, tags: tuple[int, ...]) -> None:
+        nonlocal fields_left, spans
+        while at < end and spans <= limit and fields_left >= 0:
+            fields_left -= 1
+            tag, at = _varint(body, at)
+            if tag & 7 not in (_VARINT, _DELIMITED):
+                at += _FIXED_SIZES.get(tag & 7, 0)
+                continue
+            size, at = _varint(body, at)
+            if tag & 7 == _VARINT:
+                continue
+            if tag == tags[0] and tags[1:]:
+                scan(at, min(at + size, end), tags[1:])
+            elif tag == tags[0]:
+                spans += 1
+            at += size
+
+    scan(0, len(body), _TAGS_DOWN_TO_SPANS)
+    return spans > limit or fields_left < 0
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    """A number and where it ends. Refusing a malformed one is left to the parser."""
+    value = 0
+    for index, byte in enumerate(body[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, at + index + 1
+    return 0, len(body)
 
 
 def encode_success(rejected: int, message: str) -> bytes:
