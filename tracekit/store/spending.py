@@ -1,7 +1,7 @@
 """Sums the model calls of the traces that match a query, by group."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ def _sums_by_facet(name: str, chosen: Selection) -> Select[Any]:
 
 
 def _read(connection: Connection, sums: Select[Any]) -> Groups:
-    rows = connection.execute(sums)
+    rows: Iterable[Sequence[Any]] = connection.execute(sums)
     return defaultdict(Totals, {row[0]: totals_of(row[1:]) for row in rows if row[1]})
 
 

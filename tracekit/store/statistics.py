@@ -172,10 +172,17 @@ def _period(edges: tuple[int, int], counts: list[int], durations: list[int]) -> 
 
     traces, errors, abandoned, running, *calls, saved_nano, unvalued = counts
     return Period(
-        *(to_time(edges[0]), to_time(edges[1])),
-        *(traces, errors, abandoned, running),
-        *(totals_of(calls), saved_nano / 10**9, unvalued),
-        *(percentile(50), percentile(95)),
+        start=to_time(edges[0]),
+        end=to_time(edges[1]),
+        traces=traces,
+        errors=errors,
+        abandoned=abandoned,
+        running=running,
+        totals=totals_of(calls),
+        cache_savings=saved_nano / 10**9,
+        unvalued_calls=unvalued,
+        p50=percentile(50),
+        p95=percentile(95),
     )
 
 
