@@ -96,7 +96,7 @@ def test_a_lost_server_is_reported(store, page, browser_errors):
     page.goto(TRACE)
     page.context.set_offline(True)
     page.get_by_role("treeitem", name="weather").click()
-    expect(page.get_by_role("alert")).to_contain_text("still running")
+    expect(page.locator(".panel").get_by_role("alert")).to_contain_text("still running")
     assert all("ERR_INTERNET_DISCONNECTED" in error for error in browser_errors)
     browser_errors.clear()
 
