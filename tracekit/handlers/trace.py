@@ -99,10 +99,12 @@ class Recording(Handler):
     @property
     def traces(self) -> list[Trace]:
         """As they are now, in order of start."""
+        from tracekit.analysis.findings import with_findings  # slow to import
+
         by_trace: dict[str, list[Span]] = {}
         for span in list(self._spans.values()):
             by_trace.setdefault(span.trace_id, []).append(scrub_span(span))
-        return [build_trace(spans) for spans in by_trace.values()]
+        return with_findings([build_trace(spans) for spans in by_trace.values()])
 
 
 def tracing(

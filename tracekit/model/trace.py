@@ -15,9 +15,15 @@ DEFAULT_PROJECT = "default"
 
 @dataclass(slots=True, frozen=True)
 class Finding:
+    """Something that went wrong in a run, or wasted its time or money."""
+
     kind: str
     span_id: str | None
     message: str
+    #: What in the trace shows it.
+    evidence: str | None = None
+    #: What usually mends it.
+    advice: str | None = None
 
 
 @dataclass(slots=True, frozen=True)

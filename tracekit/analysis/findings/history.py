@@ -1,0 +1,113 @@
+"""Conversations whose earlier turns never reach the model."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tracekit.analysis.findings.run_view import RunView, messages_of, model_calls, quote
+from tracekit.model.preview import answer_text, as_text, question_text
+from tracekit.model.span import Span
+from tracekit.model.trace import Finding, Trace
+
+_HISTORY_KEYS = frozenset(
+    {"chat_history", "history", "conversation_history", "message_history", "past_messages"}
+)
+#: With these, the provider keeps the history.
+_SERVER_STATE = ("previous_response_id", "conversation", "cached_content")
+_SPEAKER = re.compile(r"^\w+: ", re.MULTILINE)
+_WORD = re.compile(r"\w+")
+_SHORTEST, _LONGEST = 8, 60
+_COMMON_WORDS = frozenset(
+    "about and are but can for from has have how its not that the this was what when where which"  # noqa: SIM905
+    " who why will with you your".split()
+)
+
+
+def history_dropped(view: RunView) -> Iterator[Finding]:
+    calls = [call for call in view.calls if call.input]
+    if not calls or view.trace.status == "running":
+        return
+    given = _given_history(view)
+    if not (given or view.earlier_turns):
+        return
+    if any(call.call and any(map(call.call.parameters.get, _SERVER_STATE)) for call in calls):
+        return
+    earlier = [turn for turn in view.earlier_turns if _is_earlier_turn(turn, view.trace)]
+    said = given or [text for turn in earlier for text in (turn.question, turn.answer)]
+    question = _letters(view.trace.question)
+    marks = [m for text in said if len(m := _letters(text)[:_LONGEST]) >= _SHORTEST]
+    marks = [mark for mark in marks if mark not in question]
+    if not marks or any(mark in prompt for prompt in map(_prompt_letters, calls) for mark in marks):
+        return
+    if given or not _was_summarised(view.trace, calls, earlier):
+        source = "The run was given chat history" if given else "The session has earlier turns"
+        yield Finding(
+            "history_dropped",
+            calls[0].id,
+            f"{source}, but none of it reached the model's prompt.",
+            f"Missing from the prompt: {quote(said[0])}",
+            "Give the prompt a place for the history, such as a MessagesPlaceholder named like the"
+            " memory's key, or give the graph a checkpointer.",
+        )
+
+
+def _given_history(view: RunView) -> list[str]:
+    for span in view.spans:
+        if span.kind in ("agent", "chain") and isinstance(span.input, dict):
+            for key in sorted(_HISTORY_KEYS.intersection(span.input)):
+                if texts := _turns(span.input[key]):
+                    return texts
+    given = view.trace.root.input
+    conversation = given.get("messages") if isinstance(given, dict) else given
+    if isinstance(conversation, list) and len(conversation) > 2:
+        return _turns(conversation[:-1], need_roles=True)
+    return []
+
+
+def _turns(history: Any, need_roles: bool = False) -> list[str]:
+    """What people and the model said. Other things called history, such as prices, give none."""
+    if isinstance(history, str):
+        return [text.strip() for text in _SPEAKER.split(history)[1:]]
+    texts = []
+    for turn in history if isinstance(history, list) else ():
+        if isinstance(turn, dict) and turn.get("role") not in (None, "system", "tool"):
+            texts.append(answer_text(turn))
+        elif isinstance(turn, list) and len(turn) == 2 and all(isinstance(t, str) for t in turn):
+            has_role = turn[0] in ("user", "human", "assistant", "ai")
+            texts += turn[1:] if has_role else [] if need_roles or turn[0] == "system" else turn
+    return texts
+
+
+def _is_earlier_turn(turn: Trace, trace: Trace) -> bool:
+    over = turn.status == "ok" and turn.end is not None and turn.end <= trace.start
+    return over and turn.name == trace.name and bool(turn.models and turn.question and turn.answer)
+
+
+def _was_summarised(trace: Trace, calls: list[Span], earlier: list[Trace]) -> bool:
+    """Whether any telling word of the earlier turns is in a prompt, and not by its template."""
+    said = _words(" ".join(f"{turn.question} {turn.answer}" for turn in earlier))
+    echoed = (said & _words(_prompt_text(calls[0]))) - _words(question_text(trace.root.input))
+    if not echoed:
+        return False
+    oldest = earlier[-1]
+    template = "".join(_prompt_text(call) for call in model_calls(oldest)[:1])
+    return bool(echoed - _words(template.replace(question_text(oldest.root.input), " ")))
+
+
+def _prompt_text(call: Span) -> str:
+    parts = (part for message in messages_of(call.input) for part in message["parts"])
+    texts = [as_text(part.get("content") or part.get("response") or "") for part in parts]
+    return "\n".join(texts) or as_text(call.input)
+
+
+def _prompt_letters(call: Span) -> str:
+    return _letters(_prompt_text(call))
+
+
+def _letters(text: str) -> str:
+    """Templates quote, escape and rewrap what they insert."""
+    return "".join(_WORD.findall(text.replace("\\n", " ").lower()))
+
+
+def _words(text: str) -> set[str]:
+    return {word for word in _WORD.findall(text.lower()) if len(word) > 2} - _COMMON_WORDS

@@ -1,0 +1,101 @@
+"""Agents that go round in circles, and those that a limit stopped."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import Any
+
+from tracekit.analysis.findings.run_view import PARSE_FAILURE, RunView, ToolUse, grouped, quote
+from tracekit.model.preview import answer_text
+from tracekit.model.trace import Finding
+
+LIMIT_ERRORS = frozenset(
+    {
+        "BudgetExceeded",
+        "GraphRecursionError",
+        "MaxTurnsExceeded",
+        "ModelCallLimitExceededError",
+        "ToolCallLimitExceededError",
+        "UsageLimitExceeded",
+    }
+)
+#: What frameworks answer in the agent's place, ending the run as if all were well.
+_LIMIT_ANSWERS = (
+    "Agent stopped due to",
+    "Sorry, need more steps to process this request",
+    "Model call limits exceeded",
+    "Tool call limit reached",
+)
+_REPEATS = 3
+_LONGEST_CYCLE = 4
+
+
+def loop(view: RunView) -> Iterator[Finding]:
+    if len(view.tool_uses) < _REPEATS:
+        return
+    uses = (u for u in view.tool_uses if u.arguments is not None and u.name != PARSE_FAILURE)
+    for own in grouped((view.actor_of(use.span), use) for use in uses):
+        for cycle, repeats in _cycles(own):
+            if _was_chosen(view, own, cycle[0], len(cycle)):
+                names = " → ".join(use.name for use in cycle)
+                what = f"“{names}”" if len(cycle) == 1 else f"the cycle {names}"
+                yield Finding(
+                    "loop",
+                    cycle[0].span.id,
+                    f"The agent ran {what} {repeats} times with the same arguments and results.",
+                    "\n".join(f"{u.name}({quote(u.arguments)}) → {quote(u.result)}" for u in cycle),
+                    "Have the tool say plainly that there is nothing more, tell the model when to"
+                    " give up, and cap the steps.",
+                )
+                break
+
+
+def _cycles(uses: list[ToolUse]) -> Iterator[tuple[list[ToolUse], int]]:
+    """The second round of each repeating cycle, and how often it ran."""
+    steps: list[tuple[Any, ...]] = [(use.name, use.arguments, use.result) for use in uses]
+    for length in range(1, _LONGEST_CYCLE + 1):
+        start = 0
+        for end in range(length, len(steps) + 1):
+            if end < len(steps) and steps[end] == steps[end - length]:
+                continue
+            cycle, repeats = steps[start : start + length], (end - start) // length
+            # Polling: the same question got another answer in the end.
+            progressed = end < len(steps) and steps[end][:2] == steps[end - length][:2]
+            is_shortest = length == 1 or cycle[: length // 2] != cycle[length // 2 :]
+            varied = length == 1 or any(step != cycle[0] for step in cycle)
+            if repeats >= _REPEATS and is_shortest and varied and not progressed:
+                yield uses[start + length : start + 2 * length], repeats
+            start = end - length + 1
+
+
+def _was_chosen(view: RunView, uses: list[ToolUse], repeat: ToolUse, length: int) -> bool:
+    """Whether a model decided to go round again, not a retry or a fan-out in code."""
+    actor = view.actor_of(repeat.span)
+    starts = [call.start for call in view.calls_by_actor.get(actor, ())]
+    if not starts:
+        return actor is not None and view.by_id[actor].kind == "agent"
+    index = next(at for at, use in enumerate(uses) if use is repeat)
+    before = uses[index - length].span.start
+    return bisect_left(starts, before) < bisect_left(starts, repeat.span.start)
+
+
+def step_limit(view: RunView) -> Iterator[Finding]:
+    stopped = [span for span in view.failures if span.error and span.error.type in LIMIT_ERRORS]
+    for span in view.innermost(stopped)[:1]:
+        assert span.error
+        limit = "budget" if span.error.type == "BudgetExceeded" else "step limit"
+        yield _stopped(span.id, limit, span.error.message)
+    for span in () if stopped else view.spans:
+        if span.kind == "agent" and span.output:
+            answer = answer_text(span.output)
+            if answer.startswith(_LIMIT_ANSWERS) or " tool call limit reached" in answer[:100]:
+                yield _stopped(span.id, "step limit", answer)
+
+
+def _stopped(span_id: str, limit: str, evidence: str) -> Finding:
+    return Finding(
+        "step_limit",
+        span_id,
+        f"The agent was stopped by its {limit} before it had an answer.",
+        quote(evidence),
+        "See whether its last steps made progress: raise the limit if so, else mend what stuck.",
+    )

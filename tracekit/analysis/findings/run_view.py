@@ -1,0 +1,139 @@
+"""A trace arranged for the detectors: its model calls and tool uses, agent by agent."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, TypeVar
+
+from tracekit.model.messages import Message, ToolResultPart, is_message, tool_calls
+from tracekit.model.preview import as_text, one_line
+from tracekit.model.secrets import scrub
+from tracekit.model.span import Span
+from tracekit.model.totals import is_unsent
+from tracekit.model.trace import Trace
+
+T = TypeVar("T")
+
+#: What AgentExecutor runs, as if they were tools, for an unknown tool and an unreadable reply.
+INVALID_TOOL, PARSE_FAILURE = "invalid_tool", "_Exception"
+
+
+@dataclass(slots=True)
+class ToolUse:
+    name: str
+    arguments: Any
+    result: Any
+    failed: bool
+    #: The tool's own span or, where it has none, that of the model call that asked for it.
+    span: Span
+
+
+def quote(value: Any, length: int = 200) -> str:
+    """Scrubbed before it is cut, since half a credential is no longer recognised."""
+    return one_line(as_text(scrub(value)), length)
+
+
+def messages_of(value: Any) -> list[Message]:
+    return [item for item in value if is_message(item)] if isinstance(value, list) else []
+
+
+def grouped(pairs: Iterable[tuple[Any, T]]) -> Iterable[list[T]]:
+    groups: dict[Any, list[T]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups.values()
+
+
+def times(count: int) -> str:
+    return {1: "", 2: " twice"}.get(count, f" {count} times")
+
+
+class RunView:
+    def __init__(
+        self,
+        trace: Trace,
+        earlier_turns: Sequence[Trace],
+        similar: Sequence[Trace],
+        now: datetime | None,
+    ) -> None:
+        self.trace = trace
+        self.earlier_turns = earlier_turns
+        self.similar = similar
+        self.now = now
+        self.spans = trace.spans
+        self.by_id = {span.id: span for span in self.spans}
+        self.failures = [span for span in self.spans if span.error]
+        self.calls = model_calls(trace)
+
+    def ancestors(self, span: Span) -> Iterator[Span]:
+        for _ in self.spans:  # received spans may form a cycle
+            if (parent := self.by_id.get(span.parent_id or "")) is None:
+                return
+            yield (span := parent)
+
+    def actor_of(self, span: Span) -> str | None:
+        """The id of the agent or tool on whose behalf a span runs."""
+        return next((a.id for a in self.ancestors(span) if a.kind in ("agent", "tool")), None)
+
+    def innermost(self, spans: Sequence[Span]) -> list[Span]:
+        """An error shows on every span that it passes; these are where it began."""
+        above = {ancestor.id for span in spans for ancestor in self.ancestors(span)}
+        return [span for span in spans if span.id not in above]
+
+    def outcome(self) -> str:
+        """How the run fared after something went wrong in it."""
+        return {"ok": " The run went on.", "error": " The run failed."}.get(self.trace.status, "")
+
+    @cached_property
+    def calls_by_actor(self) -> dict[str | None, list[Span]]:
+        groups: dict[str | None, list[Span]] = {}
+        for call in self.calls:
+            groups.setdefault(self.actor_of(call), []).append(call)
+        return groups
+
+    @cached_property
+    def requests(self) -> list[tuple[Span, Any]]:
+        """Each tool call that a model made, with that model's span."""
+        replies = ((call, messages_of(call.output)[:1]) for call in self.calls)
+        return [(call, part) for call, reply in replies for m in reply for part in tool_calls(m)]
+
+    @cached_property
+    def tool_uses(self) -> list[ToolUse]:
+        """In order. Tools that run untraced are known from the prompts that quote them."""
+        uses = [_use_of(span) for span in self.spans if span.kind == "tool" and span.end]
+        traced = {use.name for use in uses}
+        untraced = [(call, part) for call, part in self.requests if part.get("name") not in traced]
+        results = self._results() if untraced else {}
+        for call, part in untraced:
+            if result := results.get(str(part.get("id"))):
+                failed = bool(result.get("is_error"))
+                name, arguments = str(part.get("name")), part.get("arguments")
+                uses.append(ToolUse(name, arguments, result.get("response"), failed, call))
+        return sorted(uses, key=lambda use: use.span.start)
+
+    def _results(self) -> dict[str, ToolResultPart]:
+        results: dict[str, ToolResultPart] = {}
+        for call in self.calls:
+            for message in reversed(call.input if isinstance(call.input, list) else []):
+                if not is_message(message) or message["role"] == "assistant":
+                    break
+                for part in message["parts"]:
+                    if part["type"] == "tool_call_response":
+                        results[str(part.get("id"))] = part
+        return results
+
+
+def model_calls(trace: Trace) -> list[Span]:
+    """The calls to language models that were sent, less those that wrap another."""
+    calls = [span for span in trace.spans if span.kind == "llm" and not is_unsent(span)]
+    wrappers = {call.parent_id for call in calls if call.input is not None}
+    return [call for call in calls if call.id not in wrappers]
+
+
+def _use_of(span: Span) -> ToolUse:
+    name = span.name
+    if name == INVALID_TOOL and isinstance(span.input, dict):
+        name = str(span.input.get("requested_tool_name", name))
+    result = span.error.message if span.error and span.output is None else span.output
+    return ToolUse(name, span.input, result, span.status == "error", span)

@@ -1,0 +1,123 @@
+"""Tools that do not exist, refuse their arguments, or fail."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from tracekit.analysis.findings.loops import LIMIT_ERRORS
+from tracekit.analysis.findings.replies import is_unparsed_output
+from tracekit.analysis.findings.run_view import (
+    INVALID_TOOL,
+    RunView,
+    ToolUse,
+    grouped,
+    quote,
+    times,
+)
+from tracekit.model.preview import as_text
+from tracekit.model.span import Span
+from tracekit.model.trace import Finding
+
+_WRONG_CALL = r"\(\) (got an unexpected keyword|missing \d+ required|takes \d+|got multiple values)"
+_REJECTION = re.compile(r"Too many arguments to single-input tool|Error invoking tool .* kwargs")
+
+
+def unknown_tool(view: RunView) -> Iterator[Finding]:
+    for asked in grouped((name, (span, name, known)) for span, name, known in _unknown(view)):
+        span, name, known = asked[0]
+        nearest = get_close_matches(name, known, n=1, cutoff=0)
+        yield Finding(
+            "unknown_tool",
+            span.id,
+            f"The model asked{times(len(asked))} for the tool “{quote(name, 60)}”, which it does"
+            " not have." + (f" The nearest is “{nearest[0]}”." if nearest else ""),
+            f"Tools offered: {quote(', '.join(known)) or 'none'}",
+            "Have the prompt name only the agent's tools, spelt exactly, or add this one.",
+        )
+
+
+def _unknown(view: RunView) -> list[tuple[Span, str, list[str]]]:
+    found = []
+    for call, part in view.requests:
+        offered = call.call.tools if call.call else []
+        known = [str(tool.get("name")) for tool in offered]
+        # A provider's own tools have no schema, and are called under names that were not offered.
+        declared = all(tool.get("parameters") or tool.get("description") for tool in offered)
+        if known and declared and part.get("name") not in known:
+            found.append((call, str(part.get("name")), known))
+    asked = {name for _, name, _ in found}
+    for use in view.tool_uses:
+        if use.span.name == INVALID_TOOL and use.name not in (INVALID_TOOL, *asked):
+            known = list(map(str, use.arguments.get("available_tool_names") or ()))
+            found.append((use.span, use.name, known))
+    return found
+
+
+def bad_arguments(view: RunView) -> Iterator[Finding]:
+    for uses in grouped((use.name, use) for use in _failed(view) if _was_rejected(use)):
+        first = uses[0]
+        yield Finding(
+            "bad_arguments",
+            first.span.id,
+            f"The tool “{first.name}” rejected its arguments{times(len(uses))}."
+            + _recovery(view, uses[-1]),
+            f"Arguments: {quote(first.arguments)}\n{_error_of(first)}",
+            "Describe each argument's type and format in the tool's schema, with an example.",
+        )
+
+
+def tool_error(view: RunView) -> Iterator[Finding]:
+    for uses in grouped((use.name, use) for use in _failed(view) if not _was_rejected(use)):
+        first = uses[0]
+        yield Finding(
+            "tool_error",
+            first.span.id,
+            f"The tool “{first.name}” failed{times(len(uses))}." + _recovery(view, uses[-1]),
+            f"Arguments: {quote(first.arguments)}\n{_error_of(first)}",
+            "Mend the tool, or have it return an error that tells the model what to try instead.",
+        )
+
+
+def _failed(view: RunView) -> list[ToolUse]:
+    """Without the failures that another finding explains, or that an inner tool passed on."""
+    failed = [use for use in view.tool_uses if use.failed]
+    if not failed:
+        return []
+    unknown = {name for _, name, _ in _unknown(view)}
+    sources = view.innermost([use.span for use in failed if use.span.kind == "tool"])
+    source_ids = {span.id for span in sources}
+    return [
+        use
+        for use in failed
+        if use.name not in unknown
+        and (use.span.kind != "tool" or use.span.id in source_ids)
+        and not (use.span.error and use.span.error.type in LIMIT_ERRORS)
+        and not is_unparsed_output(use)
+    ]
+
+
+def _was_rejected(use: ToolUse) -> bool:
+    error = use.span.error if use.span.kind == "tool" else None
+    if error is None:
+        return bool(_REJECTION.match(as_text(use.result)))
+    if error.type.endswith("ValidationError"):
+        # Not one that the tool's own code raised about other data.
+        about_tool = re.search(rf"errors? for {re.escape(use.name)}\b", error.message)
+        return bool(about_tool) or "in _parse_input" in (error.stack or "")
+    if error.type == "TypeError":
+        return bool(re.search(re.escape(use.name) + _WRONG_CALL, error.message))
+    return error.type == "ToolInvocationError" or bool(_REJECTION.match(error.message))
+
+
+def _error_of(use: ToolUse) -> str:
+    error = use.span.error if use.span.kind == "tool" else None
+    return quote(f"{error.type}: {error.message}" if error else use.result, 300)
+
+
+def _recovery(view: RunView, last_failure: ToolUse) -> str:
+    later = [use for use in view.tool_uses if use.span.start > last_failure.span.start]
+    if any(use.name == last_failure.name and not use.failed for use in later):
+        return " The agent recovered: a later call succeeded."
+    if view.trace.status == "ok":
+        return " The agent went on and answered without its result."
+    return " The agent did not recover." if view.trace.status == "error" else ""
