@@ -5,6 +5,7 @@ import pytest
 
 from tests.postgres import running_postgres
 from tracekit import faults
+from tracekit.analysis.findings import detectors
 from tracekit.core import scope, settings
 from tracekit.cost.user_prices import forget_prices
 from tracekit.store.location import set_default_location
@@ -43,6 +44,7 @@ def _undo_init():
     scope.process_scope = scope.EMPTY
     set_default_location(None)
     settings.chosen.clear()
+    detectors.clear()
 
 
 @pytest.fixture(autouse=True)

@@ -22,17 +22,19 @@ from tracekit.handlers.stream import StreamHandler
 from tracekit.handlers.trace import TraceHandler, init, tracing
 from tracekit.handlers.usage import UsageHandler, get_openai_callback, track_usage
 from tracekit.model.span import Event, Span, SpanError, Usage
-from tracekit.model.trace import Trace
+from tracekit.model.trace import Finding, Score, Trace
 from tracekit.store.errors import QueryError, StoreError, TraceNotFound
 from tracekit.store.writer import flush
 
 #: Names whose modules are slow to import, and so load on first use.
 _LAZY = {
     "OTelHandler": "tracekit.handlers.otel",
+    "detector": "tracekit.analysis.findings",
     "Store": "tracekit.store.store",
 }
 
 if TYPE_CHECKING:
+    from tracekit.analysis.findings import detector
     from tracekit.handlers.otel import OTelHandler
     from tracekit.store.store import Store
 else:
@@ -48,9 +50,11 @@ __all__ = [
     "BudgetExceeded",
     "ConsoleHandler",
     "Event",
+    "Finding",
     "Handler",
     "OTelHandler",
     "QueryError",
+    "Score",
     "Span",
     "SpanError",
     "Store",
@@ -65,6 +69,7 @@ __all__ = [
     "chain",
     "configure",
     "current_span",
+    "detector",
     "flush",
     "get_openai_callback",
     "init",

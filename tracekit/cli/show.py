@@ -17,7 +17,7 @@ from tracekit.model.display import (
 )
 from tracekit.model.preview import answer_text, question_text
 from tracekit.model.trace import Trace
-from tracekit.model.tree_text import tree_lines
+from tracekit.model.tree_text import findings_text, tree_lines
 
 _LONGEST_TEXT = 2000
 
@@ -47,7 +47,7 @@ def command(id: str, as_json: bool, location: str | None) -> None:
     _print_section(out, "Answer", answer_text(root.output))
     if root.error:
         _print_section(out, "Error", f"{root.error.type}: {root.error.message}")
-    _print_section(out, "Findings", "\n".join(f"{f.kind}: {f.message}" for f in trace.findings))
+    _print_section(out, "Findings", findings_text(trace))
     scores = (f"{s.name}: {s.value:g} {s.comment or ''}".rstrip() for s in trace.scores)
     _print_section(out, "Scores", "\n".join(scores))
 

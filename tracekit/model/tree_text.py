@@ -11,7 +11,7 @@ from tracekit.model.display import (
 )
 from tracekit.model.preview import answer_text, one_line, question_text
 from tracekit.model.span import Span
-from tracekit.model.trace import walk
+from tracekit.model.trace import Trace, walk
 
 _DEEPEST_INDENT = 30
 
@@ -92,3 +92,17 @@ def _gist(span: Span) -> str:
 
 def _safe(text: str) -> str:
     return escape_controls(one_line(text))
+
+
+def findings_text(trace: Trace) -> str:
+    """Each finding with its step, evidence and advice."""
+    names = {span.id: span.name for span in trace.spans}
+    lines = []
+    for finding in trace.findings:
+        lines.append(f"{finding.kind}: {finding.message}")
+        if finding.span_id in names:
+            lines.append(f"  At {names[finding.span_id]} ({finding.span_id})")
+        lines += (f"  {line}" for line in (finding.evidence or "").splitlines())
+        if finding.advice:
+            lines.append(f"  → {finding.advice}")
+    return escape_controls("\n".join(lines))

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Table, select
 from tracekit.model.trace import Trace
 from tracekit.store import ingest, schema
 from tracekit.store.columns import label, safe_text
+from tracekit.store.diagnosis import finding_row
 from tracekit.store.reading import find_trace
 from tracekit.store.sql import insert_missing
 from tracekit.store.store import Store
@@ -22,15 +23,13 @@ def add_traces(store: Store, traces: Sequence[Trace]) -> int:
         for trace in traces:
             if trace.findings or trace.scores:
                 _add_remarks(connection, trace)
+    store._diagnose(span for trace in traces if not trace.findings for span in trace.spans)
     return added
 
 
 def _add_remarks(connection: Connection, trace: Trace) -> None:
     pk = find_trace(connection, trace.id).pk
-    findings = [
-        (pk, label(f.kind), f.span_id and label(f.span_id), safe_text(f.message))
-        for f in trace.findings
-    ]
+    findings = [finding_row(pk, finding) for finding in trace.findings]
     scores = [
         (pk, label(s.name), s.value, s.comment and safe_text(s.comment)) for s in trace.scores
     ]

@@ -69,8 +69,8 @@ def find_trace(connection: Connection, id_or_prefix: str) -> Any:
 
 def traces_of(connection: Connection, rows: Sequence[Any]) -> list[Trace]:
     """Traces with their findings and scores, and no spans."""
-    by_pk = {row.pk: _trace_of(row) for row in rows}
-    statement = "SELECT pk, trace_pk, kind, span_id, message FROM findings WHERE trace_pk IN"
+    by_pk = {row.pk: trace_of(row) for row in rows}
+    statement = "SELECT * FROM findings WHERE trace_pk IN"
     for _, pk, *finding in sorted(fetch_in(connection, statement, by_pk)):
         by_pk[pk].findings.append(Finding(*finding))
     statement = "SELECT pk, trace_pk, name, value, comment FROM scores WHERE trace_pk IN"
@@ -103,7 +103,7 @@ def spans_of(connection: Connection, trace: Any, payloads: bool) -> list[Span]:
     ]
 
 
-def _trace_of(row: Any) -> Trace:
+def trace_of(row: Any) -> Trace:
     return Trace(
         id=row.id,
         name=row.name,

@@ -184,6 +184,7 @@ findings = Table(
     *_required(_TEXT, "kind"),
     *_optional(_TEXT, "span_id"),
     *_required(_TEXT, "message"),
+    *_optional(_TEXT, "evidence", "advice"),
     Index("findings_by_trace", "trace_pk"),
     Index("findings_by_kind", "kind", "trace_pk"),
 )

@@ -1,22 +1,27 @@
 """The store as users see it."""
 
 import sys
+import time
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Self
 
 from sqlalchemy import Connection
 
+from tracekit.faults import Guard
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace
 from tracekit.store import ingest
 from tracekit.store.database import Database
+from tracekit.store.diagnosis import diagnose, diagnose_running
 from tracekit.store.errors import StoreUnavailable
 from tracekit.store.listing import page
 from tracekit.store.location import Location, display_location, is_server, resolve_location
 from tracekit.store.packing import Packer
 from tracekit.store.reading import read_trace
 from tracekit.store.writer import catch_up
+
+_SECONDS_BETWEEN_LOOKS = 5
 
 
 class Store:
@@ -35,6 +40,7 @@ class Store:
             )
         self._database = Database(self._location)
         self._packer = Packer()
+        self._next_look = 0.0
 
     def traces(self, query: str = "", *, limit: int | None = None) -> list[Trace]:
         """The traces that match a query, newest first. Each fetches its spans when asked."""
@@ -48,9 +54,11 @@ class Store:
 
     def add(self, spans: Iterable[Span]) -> None:
         """Store all of these spans, durably, or none. They may come in any order, or twice."""
+        spans = list(spans)
         if batch := ingest.prepare(spans, self._packer):
             with self._database.writing(batch) as connection:
                 ingest.write(connection, batch)
+            self._diagnose(spans)
 
     def close(self) -> None:
         """Release the connections. Traces already listed can still fetch their spans."""
@@ -65,6 +73,19 @@ class Store:
     def __repr__(self) -> str:
         return f"Store({self._database.name!r})"
 
+    def _diagnose(self, stored: Iterable[Span]) -> None:
+        """The spans are safe already, so a failure here must not look like their loss."""
+        by_trace: dict[str, list[Span]] = {}
+        for span in stored:
+            by_trace.setdefault(span.trace_id, []).append(span)
+        with Guard("storing findings"):
+            diagnose(self._database, by_trace)
+
     def _reading(self) -> AbstractContextManager[Connection]:
         catch_up(self._location)
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+            # A reader may lack the right to write, and must still read.
+            with Guard("looking at running traces"), suppress(StoreUnavailable):
+                diagnose_running(self._database)
         return self._database.reading()

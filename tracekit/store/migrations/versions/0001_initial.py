@@ -118,7 +118,7 @@ def upgrade() -> None:
         "findings",
         _serial(),
         *_columns(sa.BigInteger, "trace_pk"),
-        *_columns(_TEXT, "kind span_id? message"),
+        *_columns(_TEXT, "kind span_id? message evidence? advice?"),
     )
     _index("findings_by_trace", "findings", "trace_pk")
     _index("findings_by_kind", "findings", "kind trace_pk")
