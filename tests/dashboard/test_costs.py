@@ -89,6 +89,25 @@ def test_odd_requests_get_a_page(spent, client, address, said):
     assert said in client.get(address).text
 
 
+def test_narrow_figures_link_to_only_their_traces(spent, store, client):
+    store.add(
+        [
+            span(
+                trace=4,
+                kind="llm",
+                model="big-2025-01-01",
+                cost=1,
+                price=Price("", 1, 0, 0, "a guess"),
+            )
+        ]
+    )
+    links = re.findall(
+        r'href="([^"]*(?:has:cache|has:uncertain|failed:|billed:big)[^"]*)"',
+        client.get("/costs").text,
+    )
+    assert [traces_behind(store, link) for link in links] == [[1], [4], [4], [1], [2]]
+
+
 def test_an_empty_store_and_a_bad_grouping(client):
     assert "Nothing spent yet" in client.get("/costs").text
     assert client.get("/api/costs?by=colour").status_code == 400

@@ -3,7 +3,9 @@
 import re
 
 # A ReAct log holds the action too, and a classic tool-calling agent's log holds little else.
-_AFTER_THOUGHT = re.compile(r"^[ \t]*(?:Action\s*\d*\s*:|Final Answer:|Invoking: `)", re.MULTILINE)
+_AFTER_THOUGHT = re.compile(
+    r"^[ \t]*(?:Action\s*\d*\s*:|Invoking: `)|Final Answer:|<tool>|<final_answer>", re.MULTILINE
+)
 
 
 def thought_in(log: object) -> str:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tracekit.analysis.thoughts import is_react_reply, thought_in
 from tracekit.handlers import console_text as words
 from tracekit.handlers.console_output import Entry, Style
 from tracekit.model.messages import Message, is_messages, message_text, tool_calls
@@ -82,7 +83,7 @@ def opening(span: Span, step: Step) -> Iterator[Entry]:
 
 def happening(event: Event, depth: int) -> Iterator[Entry]:
     data = scrub(event.data if isinstance(event.data, dict) else {"data": event.data})
-    thought = words.thought_in(data.get("thought"))
+    thought = thought_in(data.get("thought"))
     if thought and thought != as_text(data.get("output")).strip():
         yield Entry(depth, "thought", "Thought", thought)
     match event.name:
@@ -145,7 +146,7 @@ def _reply(span: Span, step: Step) -> Iterator[Entry]:
             owner.tools_called
             or (span.call and span.call.tools)
             or span.metadata.get("langgraph_node") == "model"
-            or words.is_react_reply(message_text(reply))
+            or is_react_reply(message_text(reply))
         )
         if owner.kind == "agent" and span.status == "ok" and is_agents_turn:
             return  # the agent's events tell it, as a thought, an action or an answer

@@ -1,7 +1,6 @@
 """The wording of the console's account."""
 
 import json
-import re
 from typing import Any
 
 from tracekit.model.display import (
@@ -17,8 +16,6 @@ from tracekit.model.span import Span
 from tracekit.model.totals import Totals
 
 _OUTCOMES = {"ok": "Finished", "error": "Failed", "interrupted": "Paused"}
-# A ReAct log holds the action too, and a classic tool-calling agent's log holds little else.
-_AFTER_THOUGHT = re.compile(r"^[ \t]*(?:Action\s*\d*\s*:|Final Answer:|Invoking: `)", re.MULTILINE)
 _MAX_DOCUMENTS = 10
 
 
@@ -39,17 +36,6 @@ def ending(span: Span, name: str, below: Totals) -> str:
             facts.append(f"{format_tokens(below.total_tokens, bool(below.estimated_calls))} tokens")
         facts.append(format_total_cost(below))
     return ", ".join(filter(None, facts))
-
-
-def thought_in(log: object) -> str:
-    text = str(log or "")
-    if text.lstrip().startswith("Invoking: `"):
-        return text.partition("responded: ")[2].strip()
-    return _AFTER_THOUGHT.split(text, maxsplit=1)[0].strip().removeprefix("Thought:").strip()
-
-
-def is_react_reply(text: str) -> bool:
-    return bool(_AFTER_THOUGHT.search(text))
 
 
 def call_text(name: object, arguments: Any) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import ColumnElement, and_, or_, select, true, tuple_
+from sqlalchemy import ColumnElement, and_, func, or_, select, true, tuple_
 
 from tracekit.store.columns import clamp, label, split_dollars, to_microseconds
 from tracekit.store.query import Filter
-from tracekit.store.schema import facets, findings, traces
+from tracekit.store.schema import facets, findings, model_sums, tool_sums, trace_sums, traces
 
 _OPERATORS: dict[str, Callable[..., ColumnElement[bool]]] = {
     "<": operator.lt,
@@ -25,7 +25,11 @@ _COLUMNS: dict[str, ColumnElement[str]] = {
     "session": traces.c.session_id,
     "user": traces.c.user_id,
 }
-_COUNTS = {"unpriced": traces.c.unpriced_calls, "estimated": traces.c.estimated_calls}
+_COUNTS = {
+    "unpriced": traces.c.unpriced_calls,
+    "estimated": traces.c.estimated_calls,
+    "uncertain": traces.c.uncertain_calls,
+}
 _DATED = r"[-@](\d{4}-\d{2}-\d{2}|\d{8}|\d{4})$"
 
 
@@ -49,6 +53,14 @@ def _positive(term: Filter) -> ColumnElement[bool]:
     value = label(value)
     if name in _COLUMNS:
         return _COLUMNS[name] == value
+    if name == "billed":
+        return traces.c.pk.in_(select(model_sums.c.trace_pk).where(model_sums.c.model == value))
+    if name == "failed":
+        named = or_(tool_sums.c.tool == value, func.lower(tool_sums.c.tool) == value.lower())
+        return traces.c.pk.in_(select(tool_sums.c.trace_pk).where(named, tool_sums.c.errors > 0))
+    if (name, value) == ("has", "cache"):
+        used = or_(trace_sums.c.cache_read_tokens > 0, trace_sums.c.cache_write_tokens > 0)
+        return traces.c.pk.in_(select(trace_sums.c.trace_pk).where(used))
     if name == "has":
         return _COUNTS[value] > 0
     if name == "finding":

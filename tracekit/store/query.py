@@ -12,8 +12,8 @@ from tracekit.store.errors import QueryError
 _MATCHES = ("status", "name", "model", "tool", "project", "session", "user", "tag", "finding")
 _TIMES = ("since", "until")
 _COMPARISONS = ("cost", "duration")
-_FILTERS = (*_MATCHES, "has", *_TIMES, *_COMPARISONS)
-_CHOICES = {"status": get_args(Status), "has": ("unpriced", "estimated")}
+_FILTERS = (*_MATCHES, "billed", "failed", "has", *_TIMES, *_COMPARISONS)
+_CHOICES = {"status": get_args(Status), "has": ("unpriced", "estimated", "uncertain", "cache")}
 _MOST_TERMS = 50
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'

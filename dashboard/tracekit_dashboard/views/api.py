@@ -14,6 +14,7 @@ from tracekit.store.errors import TraceNotFound
 from tracekit.store.reading import read_span, read_trace
 from tracekit.store.scores import remove_score, set_score
 from tracekit.store.sessions import list_sessions, read_conversation
+from tracekit.store.spending import as_report, spending
 from tracekit_dashboard.current import current_store
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
@@ -42,6 +43,13 @@ def traces() -> Json:
         limit=_limit(limit),
     )
     return {"traces": [trace_to_data(t, spans=False) for t in found], "next_cursor": next_cursor}
+
+
+@blueprint.get("/costs")
+def costs() -> Json:
+    query, by = _parameters("q", "by")
+    by = by or "model"
+    return as_report(by, spending(current_store(), by, query or ""))
 
 
 @blueprint.get("/traces/<trace_id>")

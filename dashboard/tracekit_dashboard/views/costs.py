@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from functools import partial
-from typing import Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
@@ -11,7 +10,6 @@ from flask import Blueprint, render_template, request
 from tracekit.store import listing
 from tracekit.store.errors import QueryError
 from tracekit.store.query import quote, split
-from tracekit.store.spending import as_report, spending
 from tracekit.store.statistics import metadata_keys, statistics
 from tracekit_dashboard.cost_charts import charts_of, format_share, slots_of
 from tracekit_dashboard.current import current_store
@@ -53,15 +51,6 @@ def index() -> str:
     )
 
 
-@blueprint.get("/api/costs")
-def report() -> tuple[dict[str, Any], int]:
-    by = request.args.get("by") or "model"
-    try:
-        return as_report(by, spending(current_store(), by, request.args.get("q", ""))), 200
-    except QueryError as error:
-        return {"error": str(error)}, 400
-
-
 def _readers_zone() -> ZoneInfo:
     """costs.js names it in a cookie."""
     try:
@@ -78,7 +67,7 @@ def _term(name: str, value: str) -> str:
 def _group_terms(by: str, names: Collection[str | None], name: str | None) -> str:
     """The query for a group's traces, or nothing if none can say it."""
     if name is not None:
-        return _term(by, name)
+        return _term("billed" if by == "model" else by, name)
     if by == "model" or len(names) > _MOST_EXCLUDED:
         return ""
     return " ".join(f"-{_term(by, other)}" for other in names if other)

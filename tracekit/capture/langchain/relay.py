@@ -8,6 +8,7 @@ from langchain_core.agents import AgentAction, AgentFinish
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 
+from tracekit.analysis.thoughts import thought_in
 from tracekit.capture.langchain import models, runs
 from tracekit.capture.langchain.callsite import CallSite
 from tracekit.capture.langchain.runs import LangChainRun
@@ -23,7 +24,6 @@ from tracekit.model.span import Kind, SpanError, Usage
 Serialized = dict[str, Any] | None
 
 _RETRY_TAG = "retry:attempt:"
-_AFTER_THOUGHT = re.compile(r"(?:Action\s*\d*|Final Answer)\s*:|```|<tool>|<final_answer>")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -259,7 +259,7 @@ def _end_rest_of_batch(failed: LangChainRun) -> None:
 def on_agent_action(bridge: object, action: AgentAction, *, run_id: UUID, **hook: Any) -> None:
     if run := runs.reported(bridge, run_id, "action"):
         replies = getattr(action, "message_log", None)
-        thought = message_text(to_message(replies[-1])) if replies else _thought(action.log)
+        thought = message_text(to_message(replies[-1])) if replies else thought_in(action.log)
         data = {"tool": action.tool, "input": action.tool_input, "thought": thought}
         run.add_event("agent_action", snapshot(data))
 
@@ -267,12 +267,8 @@ def on_agent_action(bridge: object, action: AgentAction, *, run_id: UUID, **hook
 def on_agent_finish(bridge: object, finish: AgentFinish, *, run_id: UUID, **hook: Any) -> None:
     if run := runs.reported(bridge, run_id, "finish"):
         output = finish.return_values.get("output", finish.return_values)
-        thought = _thought(finish.log) if finish.log != output else ""
+        thought = thought_in(finish.log) if finish.log != output else ""
         run.add_event("agent_finish", snapshot({"output": output, "thought": thought}))
-
-
-def _thought(log: str) -> str:
-    return _AFTER_THOUGHT.split(log, maxsplit=1)[0].strip().removeprefix("Thought:").strip()
 
 
 def on_text(bridge: object, text: Any, *, run_id: UUID, **hook: Any) -> None:
