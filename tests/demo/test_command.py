@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import tracekit
 from tracekit.cli import main
 
-DEMO_TRACES = 15
+DEMO_TRACES = 25
 
 
 def test_the_demo_serves_its_own_store_and_sends_nothing_elsewhere(store_path, tmp_path):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 import tracekit
+from tracekit.analysis.findings import BUILT_IN
 from tracekit.demo.recording import record_scenarios
 
 # OpenAI's list prices in dollars for a million tokens: input, cached input, output.
@@ -28,9 +29,8 @@ def demo(tmp_path_factory):
         ledger = record_scenarios()
         assert tracekit.flush()
     traces = sorted(tracekit.Store(path).traces(), key=lambda trace: trace.start)
-    # The articles are indexed in one request, before any run is traced.
-    [indexing] = (charge for charge in ledger if len(charge.request.body.get("input", ())) > 1)
-    ledger.remove(indexing)
+    # The articles are indexed in batches, before any run is traced.
+    ledger = [charge for charge in ledger if len(charge.request.body.get("input", ())) <= 1]
     return SimpleNamespace(traces=traces, ledger=ledger)
 
 
@@ -51,21 +51,33 @@ def list_price(charge):
     ) / 1_000_000
 
 
-def test_each_run_is_one_trace_with_its_true_status(demo):
-    assert Counter((trace.name, trace.status) for trace in demo.traces) == {
+def test_each_run_is_one_trace_with_its_true_status_and_findings(demo):
+    runs = Counter((t.name, t.status, *(f.kind for f in t.findings)) for t in demo.traces)
+    assert runs == {
         ("support_agent", "ok"): 1,
         ("quote_agent", "ok"): 1,
-        ("quote_agent", "error"): 1,
         ("help_centre_answer", "ok"): 2,
         ("gear_adviser", "ok"): 3,
         ("restock_planner", "ok"): 1,
         ("price_negotiation", "ok"): 1,
         ("refund_agent", "interrupted"): 1,
         ("refund_agent", "ok"): 1,
-        ("rental_agent", "error"): 1,
-        ("returns_agent", "ok"): 1,
         ("review_summary", "ok"): 1,
+        ("pickup_assistant", "ok"): 1,
+        ("pickup_assistant", "ok", "history_dropped"): 1,
+        ("quote_agent", "error", "parse_error"): 1,
+        ("rental_agent", "error", "tool_error"): 1,
+        ("returns_agent", "ok", "tool_error"): 1,
+        ("delivery_agent", "ok", "unknown_tool"): 1,
+        ("billing_agent", "ok", "bad_arguments"): 1,
+        ("product_finder", "ok", "loop", "step_limit"): 1,
+        ("product_description", "ok", "truncated"): 1,
+        ("checkout_help", "ok", "empty_retrieval"): 1,
+        ("ticket_triage", "ok", "retry_storm"): 1,
+        ("sales_report", "ok", "context_growth"): 1,
+        ("order_changes_agent", "ok", "cache_miss"): 1,
     }
+    assert {kind for run in runs for kind in run[2:]} == set(BUILT_IN) - {"stalled"}
     assert all(span.end for trace in demo.traces for span in trace.spans)
 
 
@@ -85,8 +97,9 @@ def test_the_totals_are_the_ledger_at_list_prices(demo):
     assert unpriced == {"price_negotiation": 2}
 
 
-def test_a_cached_prompt_is_one_that_the_real_provider_would_cache(demo):
-    first, *later = of_kind(named(demo, "support_agent")[0], "llm")
+@pytest.mark.parametrize(("name", "start"), [("support_agent", 0), ("sales_report", 1)])
+def test_a_cached_prompt_is_one_that_the_real_provider_would_cache(demo, name, start):
+    first, *later = of_kind(named(demo, name)[0], "llm")[start:]
     for previous, call in zip([first, *later], later, strict=False):
         assert 1024 <= call.usage.cache_read_tokens <= previous.usage.input_tokens
 
@@ -106,6 +119,12 @@ def test_the_chat_is_one_session_whose_prompt_grows(demo):
         ("first-overnight-hike", "customer-640")
     }
     assert [len(of_kind(turn, "llm")[0].input) for turn in turns] == [2, 4, 6]
+
+
+def test_the_pair_differs_in_whether_the_name_reaches_the_model(demo):
+    pair = named(demo, "pickup_assistant")
+    assert pair[0].root.input == pair[1].root.input
+    assert ["Maya" in str(of_kind(trace, "llm")[0].input) for trace in pair] == [True, False]
 
 
 def test_sub_agents_are_inside_their_caller(demo):
