@@ -1,6 +1,8 @@
 """See what your LLM application did, what it cost and why it went wrong.
 
 The names in `__all__` are the public interface; every module below this one is private.
+
+PYTEST_DONT_REWRITE: or pytest warns whenever this package, which ships a plugin, loads before it.
 """
 
 from importlib import import_module
