@@ -1,6 +1,6 @@
 """See what your LLM application did, what it cost and why it went wrong.
 
-The names in `__all__` are the public interface; every module below this one is private.
+The names in `__all__` are the public interface; all modules but `scorers` are private.
 
 PYTEST_DONT_REWRITE: or pytest warns whenever this package, which ships a plugin, loads before it.
 """
@@ -30,18 +30,29 @@ from tracekit.store.writer import flush
 
 #: Names whose modules are slow to import, and so load on first use.
 _LAZY = {
+    "ExampleResult": "tracekit.model.experiment",
+    "Experiment": "tracekit.model.experiment",
+    "aevaluate": "tracekit.evaluation.evaluating",
+    "evaluate": "tracekit.evaluation.evaluating",
+    "score": "tracekit.evaluation.feedback",
     "OTelHandler": "tracekit.handlers.otel",
     "detector": "tracekit.analysis.findings",
     "Store": "tracekit.store.store",
 }
 
 if TYPE_CHECKING:
+    from tracekit import scorers
     from tracekit.analysis.findings import detector
+    from tracekit.evaluation.evaluating import aevaluate, evaluate
+    from tracekit.evaluation.feedback import score
     from tracekit.handlers.otel import OTelHandler
+    from tracekit.model.experiment import ExampleResult, Experiment
     from tracekit.store.store import Store
 else:
 
     def __getattr__(name):
+        if name == "scorers":
+            return import_module("tracekit.scorers")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(_LAZY[name]), name)
@@ -52,6 +63,8 @@ __all__ = [
     "BudgetExceeded",
     "ConsoleHandler",
     "Event",
+    "ExampleResult",
+    "Experiment",
     "Finding",
     "Handler",
     "OTelHandler",
@@ -67,17 +80,21 @@ __all__ = [
     "TraceNotFound",
     "Usage",
     "UsageHandler",
+    "aevaluate",
     "agent",
     "chain",
     "configure",
     "current_span",
     "detector",
+    "evaluate",
     "flush",
     "get_openai_callback",
     "init",
     "llm",
     "load_prices",
     "retriever",
+    "score",
+    "scorers",
     "set_alias",
     "set_price",
     "span",

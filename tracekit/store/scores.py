@@ -1,14 +1,17 @@
 """Judgements of a trace. Setting a score replaces any of the same name."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from sqlalchemy import delete, insert
+from sqlalchemy import Connection, delete, insert
 
 from tracekit.model.trace import Score
 from tracekit.store.columns import label, safe_text
 from tracekit.store.reading import find_trace
 from tracekit.store.schema import scores
+from tracekit.store.sql import chunks, fetch_in
+from tracekit.store.writer import catch_up
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -22,8 +25,17 @@ def set_score(
         raise ValueError("A score's value must be a finite number.")
     if not isinstance(comment, str | None):
         raise ValueError("A score's comment must be text.")
-    note = safe_text(comment) if comment else None
-    _replace(store, trace_id, name, Score(name, float(value), note))
+    _replace(store, trace_id, name, Score(name, float(value), comment))
+
+
+def set_scores(store: "Store", by_trace: Mapping[str, Sequence[Score]]) -> None:
+    """Checked scores, by whole trace ids. Traces that are not stored are passed over."""
+    catch_up(store._location)
+    for ids in chunks(by_trace, 100):
+        with store._database.writing(ids) as connection:
+            for trace_id, pk in fetch_in(connection, "SELECT id, pk FROM traces WHERE id IN", ids):
+                for score in by_trace[trace_id]:
+                    _write(connection, pk, label(score.name), score)
 
 
 def remove_score(store: "Store", trace_id: str, name: str) -> None:
@@ -38,7 +50,12 @@ def _replace(store: "Store", id_or_prefix: str, name: str, score: Score | None) 
         trace_id = find_trace(connection, id_or_prefix).id
     with store._database.writing([trace_id]) as connection:
         pk = find_trace(connection, trace_id).pk  # it may have been deleted since
-        connection.execute(delete(scores).where(scores.c.trace_pk == pk, scores.c.name == name))
-        if score:
-            row = {"trace_pk": pk, "name": name, "value": score.value, "comment": score.comment}
-            connection.execute(insert(scores), row)
+        _write(connection, pk, name, score)
+
+
+def _write(connection: Connection, pk: int, name: str, score: Score | None) -> None:
+    connection.execute(delete(scores).where(scores.c.trace_pk == pk, scores.c.name == name))
+    if score:
+        comment = safe_text(score.comment) if score.comment else None
+        row = {"trace_pk": pk, "name": name, "value": score.value, "comment": comment}
+        connection.execute(insert(scores), row)

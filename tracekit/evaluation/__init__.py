@@ -1,0 +1,1 @@
+"""Datasets, scorers and experiments, and assertions for tests."""

@@ -1,0 +1,87 @@
+"""Finds the input and the expected answer in a dataset's row."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tracekit.model.preview import answer_text
+from tracekit.model.trace import Trace
+
+Spellings = tuple[tuple[str, ...], ...]
+
+# A heading of an earlier group wins. Two of one group are ambiguous.
+INPUT: Spellings = (
+    ("input",),
+    ("inputs", "question", "questions", "query", "prompt"),
+    ("messages", "q", "task", "text"),
+)
+EXPECTED: Spellings = (
+    ("expected",),
+    (
+        *("expected_output", "expected_answer", "expected_result", "expected_response"),
+        *("reference", "reference_answer", "reference_output", "ground_truth", "correct_answer"),
+    ),
+    ("answer", "answers", "output", "outputs", "ideal", "gold"),
+    ("a", "target", "label", "response"),
+)
+
+
+@dataclass(slots=True, frozen=True)
+class Example:
+    input: Any
+    expected: Any = None
+    columns: dict[str, Any] = field(default_factory=dict)
+
+
+def plain_heading(heading: object) -> str:
+    """`Expected Output:` and `expectedOutput` are `expected_output`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(heading))
+    return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def find_heading(headings: Iterable[Any], spellings: Spellings) -> Any:
+    plain = [(plain_heading(heading), heading) for heading in headings]
+    for group in spellings:
+        found = [heading for name, heading in plain if name in group]
+        if len(found) > 1:
+            role = spellings[0][0]
+            raise ValueError(
+                f"{found[0]!r} and {found[1]!r} could both be the {role} column;"
+                f" name only one of them {role!r}"
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def example_of(row: Any) -> Example:
+    if isinstance(row, Trace):
+        return Example(row.root.input, None, {"previous_output": answer_text(row.root.output)})
+    if isinstance(row, Mapping):
+        example = _from_mapping(row)
+    elif isinstance(row, tuple) and hasattr(row, "_asdict"):
+        example = _from_mapping(row._asdict())
+    elif isinstance(row, tuple | list):
+        if len(row) != 2:
+            raise ValueError(f"a pair is an input and its expected answer, not {len(row)} values")
+        example = Example(*row)
+    else:
+        example = Example(row)
+    if example.input is None:
+        raise ValueError("the input is empty")
+    if isinstance(example.input, Trace):
+        replayed = example_of(example.input)
+        return Example(replayed.input, example.expected, replayed.columns | example.columns)
+    return example
+
+
+def _from_mapping(row: Mapping[Any, Any]) -> Example:
+    asked, expected = find_heading(row, INPUT), find_heading(row, EXPECTED)
+    if asked is None and plain_heading(expected) == "a":
+        expected = None  # without a `q`, it is just an argument
+    others = {str(key): value for key, value in row.items() if key not in (asked, expected)}
+    answer = None if expected is None else row[expected]
+    if asked is None:
+        return Example(others or None, answer)
+    return Example(row[asked], answer, others)

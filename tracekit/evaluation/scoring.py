@@ -1,0 +1,82 @@
+"""Runs any function as a scorer."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from tracekit.evaluation.examples import Example, plain_heading
+from tracekit.evaluation.feedback import score_value
+from tracekit.evaluation.signatures import Signature
+from tracekit.evaluation.targets import name_of
+from tracekit.evaluation.threads import call
+from tracekit.model.trace import Score, Trace
+
+Function = Callable[..., Any]
+Scorers = Function | Iterable[Function] | Mapping[str, Function]
+F = TypeVar("F", bound=Function)
+
+_factories: list[Function] = []
+
+
+def factory(function: F) -> F:
+    """Marks a function that makes a scorer, so that `exact` may stand for `exact()`."""
+    _factories.append(function)
+    return function
+
+
+class Scorer:
+    def __init__(self, name: str, function: Function) -> None:
+        self.name = name
+        self._function = function
+        self._signature = Signature(function)
+
+    def check(self, examples: Sequence[Example]) -> None:
+        """Refuse, before anything is spent, a scorer that could score no example."""
+        known = {name: None for example in examples for name in _values(example, None, None)}
+        for name in self._signature.required:
+            if name == "expected" and name not in known:
+                raise ValueError(
+                    f"The scorer {self.name} needs an expected answer, and no example has one."
+                    " Add a column named `expected`."
+                )
+            if name not in known:
+                raise TypeError(
+                    f"The scorer {self.name} asks for {name!r}. Name its parameters after any of:"
+                    f" {', '.join(known)}."
+                )
+
+    async def score(self, example: Example, output: Any, trace: Trace) -> Score:
+        values = _values(example, output, trace)
+        if missing := [name for name in self._signature.required if name not in values]:
+            raise ValueError(f"The example has no {missing[0]!r}.")
+        args, kwargs = self._signature.bind(values)
+        verdict = await call(self._function, *args, **kwargs)
+        if isinstance(verdict, Score):
+            comment = None if verdict.comment is None else str(verdict.comment)
+            return Score(self.name, score_value(verdict.value), comment)
+        return Score(self.name, score_value(verdict))
+
+
+def scorers_for(given: Scorers) -> list[Scorer]:
+    functions = [given] if callable(given) or isinstance(given, str) else given
+    named: Iterable[tuple[str | None, Any]] = (
+        given.items() if isinstance(given, Mapping) else [(None, f) for f in functions]
+    )
+    scorers: dict[str, Scorer] = {}
+    for chosen, function in named:
+        if not callable(function):
+            raise TypeError(f"A scorer is a function, or one of tracekit.scorers: {function!r:.80}")
+        if any(function is made_by for made_by in _factories):
+            function = function()
+        name = stem = str(chosen or name_of(function))
+        count = 1
+        while name in scorers:
+            count += 1
+            name = f"{stem}_{count}"
+        scorers[name] = Scorer(name, function)
+    return list(scorers.values())
+
+
+def _values(example: Example, output: Any, trace: Trace | None) -> dict[str, Any]:
+    columns = {plain_heading(name): value for name, value in example.columns.items()}
+    values = columns | example.columns | {"input": example.input, "output": output, "trace": trace}
+    return values if example.expected is None else values | {"expected": example.expected}
