@@ -9,6 +9,7 @@ from tracekit_dashboard import access, current, errors, mounting, security, temp
 from tracekit_dashboard.settings import Settings, read_settings
 from tracekit_dashboard.views import (
     api,
+    compare,
     costs,
     download,
     health,
@@ -38,6 +39,7 @@ def build_app(store: Store | str | os.PathLike[str] | None, settings: Settings) 
     errors.install(app)
     app.register_blueprint(traces.blueprint)
     app.register_blueprint(trace.blueprint)
+    app.register_blueprint(compare.blueprint)
     app.register_blueprint(download.blueprint)
     app.register_blueprint(sessions.blueprint)
     app.register_blueprint(api.blueprint)

@@ -1,16 +1,16 @@
 """The compact form of a trace from which the browser draws the rows in view."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
-from tracekit.analysis.failure import failure_path
+from tracekit.analysis.failure import failure_path, guilty_span
 from tracekit.analysis.plumbing import plumbing_ids
 from tracekit.model import display
 from tracekit.model.span import MODEL_KINDS, Span
 from tracekit.model.totals import Totals
 from tracekit.model.trace import Trace
-from tracekit_dashboard.waterfall import Row, first_to_show, last_sign_of_life, lay_out
+from tracekit_dashboard.waterfall import Row, last_sign_of_life, lay_out
 
 COLUMNS = (
     *("id", "depth", "name", "kind", "status", "left", "width", "duration"),
@@ -39,10 +39,11 @@ def outline_of(trace: Trace, now: datetime) -> dict[str, Any]:
     }
 
 
-def opening_span(spans: Sequence[Span], matches: Collection[str]) -> Span:
+def opening_span(trace: Trace, matches: Collection[str]) -> Span:
     """The first match of a search that has none inside it: a step repeats its children's words."""
+    spans = trace.spans
     if not matches:
-        return first_to_show(spans)
+        return guilty_span(trace) or trace.root
     plumbing = plumbing_ids(spans)
     parents = {span.id: span.parent_id for span in spans}
     found = [span for span in spans if span.id in matches]

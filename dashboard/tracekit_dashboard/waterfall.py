@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tracekit.analysis.failure import failure_path
 from tracekit.model.span import Span
 from tracekit.model.totals import Totals, counted_calls
-from tracekit.model.trace import root_of, walk
+from tracekit.model.trace import walk
 
 _MIN_BAR_WIDTH = 1.0
 
@@ -63,8 +62,3 @@ def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
 
 def last_sign_of_life(spans: Sequence[Span]) -> datetime:
     return max(span.end or span.start for span in spans)
-
-
-def first_to_show(spans: Sequence[Span]) -> Span:
-    """The root or, if that failed, the step where its failure began."""
-    return (failure_path(spans) or [root_of(spans)])[-1]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tracekit.model.span import Span
-from tracekit.model.trace import root_of
+from tracekit.model.trace import Trace, root_of
 
 
 def failure_path(spans: Sequence[Span]) -> list[Span]:
@@ -18,6 +18,14 @@ def failure_path(spans: Sequence[Span]) -> list[Span]:
     while cause := _cause_of(path[-1], children.pop(path[-1].id, [])):
         path.append(cause)
     return path
+
+
+def guilty_span(trace: Trace) -> Span | None:
+    """The step where a failure began or, short of one, where the first finding points."""
+    path = failure_path(trace.spans)
+    by_id = {span.id: span for span in trace.spans}
+    flagged = [by_id[f.span_id] for f in trace.findings if f.span_id and f.span_id in by_id]
+    return next(iter([*path[1:][-1:], *flagged, *path]), None)
 
 
 def _cause_of(parent: Span, children: list[Span]) -> Span | None:

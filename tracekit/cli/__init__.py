@@ -19,6 +19,7 @@ _COMMANDS = {
     "run": "tracekit.cli.run",
     "ls": "tracekit.cli.ls",
     "show": "tracekit.cli.show",
+    "diff": "tracekit.cli.diff",
     "costs": "tracekit.cli.costs",
     "export": "tracekit.cli.export",
     "import": "tracekit.cli.import_",

@@ -12,7 +12,7 @@ from flask import Flask
 from jinja2 import Environment
 from markupsafe import Markup
 
-from tracekit.analysis.failure import failure_path
+from tracekit.analysis.failure import guilty_span
 from tracekit.analysis.plumbing import plumbing_ids
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace
@@ -30,7 +30,7 @@ _NOTEBOOK_DETAILS = 300_000
 class _Tree(NamedTuple):
     rows: list[Row]
     seconds: float
-    #: Where a failure began, or else the root.
+    #: Where a failure began or a finding points, or else the root.
     opened: Span
     plumbing: set[str]
 
@@ -39,7 +39,7 @@ def to_html(trace: Trace) -> str:
     """The whole trace."""
     tree = _tree(trace)
     details = {span.id: _details(span, raw=True) for span in trace.spans}
-    return _document(trace, tree, details, left_out=0)
+    return _document(trace, tree, details, left_out=0, in_notebook=False)
 
 
 def for_notebook(trace: Trace) -> str:
@@ -61,7 +61,8 @@ def for_notebook(trace: Trace) -> str:
         scores=trace.scores[:_NOTEBOOK_ITEMS],
     )
     left_out = len(tree.rows) - len(rows)
-    document = _document(_shortened(heading), tree._replace(rows=rows), details, left_out)
+    tree = tree._replace(rows=rows)
+    document = _document(_shortened(heading), tree, details, left_out, in_notebook=True)
     frame = Markup(
         '<iframe title="Trace" sandbox srcdoc="{}"'
         ' style="width:100%;height:560px;border:1px solid #8884;border-radius:8px"></iframe>'
@@ -71,7 +72,7 @@ def for_notebook(trace: Trace) -> str:
 
 def _tree(trace: Trace) -> _Tree:
     waterfall = lay_out(trace.spans, datetime.now(UTC))
-    opened = (failure_path(trace.spans) or [trace.root])[-1]
+    opened = guilty_span(trace) or trace.root
     wanted = {opened.id, *(finding.span_id for finding in trace.findings)}
     plumbing = {id for id in plumbing_ids(trace.spans) if id not in wanted}
     return _Tree(waterfall.rows, waterfall.seconds, opened, plumbing)
@@ -103,7 +104,10 @@ def _details(span: Span, raw: bool) -> Markup:
     return Markup(_environment().get_template("standalone/span.html").render(span=span, raw=raw))
 
 
-def _document(trace: Trace, tree: _Tree, details: dict[str, Markup], left_out: int) -> str:
+def _document(
+    trace: Trace, tree: _Tree, details: dict[str, Markup], left_out: int, in_notebook: bool
+) -> str:
+    """In a notebook's frame, a link to a fragment would load the notebook itself."""
     styles = _styles()
     digest = b64encode(sha256(styles.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
@@ -114,6 +118,7 @@ def _document(trace: Trace, tree: _Tree, details: dict[str, Markup], left_out: i
         policy=policy,
         details=details,
         left_out=left_out,
+        in_notebook=in_notebook,
         folded_depths=_folded_depths(tree),
         **tree._asdict(),
     )

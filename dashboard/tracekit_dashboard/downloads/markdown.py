@@ -42,6 +42,9 @@ def _blocks(trace: Trace) -> Iterator[str]:
         place = titles.get(finding.span_id or "")
         yield f"Found {_code(finding.kind)}" + (f" at span {place}" if place else "")
         yield _fenced(finding.message)
+        for label, text in (("Evidence:", finding.evidence), ("Advice:", finding.advice)):
+            if text:
+                yield from (label, _fenced(text))
     if trace.scores:
         yield "## Scores"
     for score in trace.scores:

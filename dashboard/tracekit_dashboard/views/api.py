@@ -7,10 +7,13 @@ import msgspec
 from flask import Blueprint, request
 from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 
+from tracekit.analysis.comparison import compare
+from tracekit.analysis.comparison.report import as_data
 from tracekit.model.codec import span_to_data, trace_to_data
 from tracekit.store import listing
 from tracekit.store.deleting import delete_traces
 from tracekit.store.errors import TraceNotFound
+from tracekit.store.pairs import read_pair
 from tracekit.store.reading import read_span, read_trace
 from tracekit.store.scores import remove_score, set_score
 from tracekit.store.sessions import list_sessions, read_conversation
@@ -50,6 +53,14 @@ def costs() -> Json:
     query, by = _parameters("q", "by")
     by = by or "model"
     return as_report(by, spending(current_store(), by, query or ""))
+
+
+@blueprint.get("/compare")
+def comparison() -> Json:
+    ids = [id for id in _parameters("a", "b") if id]
+    if not ids:
+        raise BadRequest("Give the ids `a` and `b`, or one to compare with its previous run.")
+    return as_data(compare(*read_pair(current_store(), *ids)))
 
 
 @blueprint.get("/traces/<trace_id>")

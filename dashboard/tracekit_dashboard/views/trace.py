@@ -29,7 +29,7 @@ def show(trace_id: str) -> str:
     trace = read_trace(current_store(), trace_id, payloads=False)
     words = _search_words()
     matched = matching_span_ids(current_store(), trace.id, words)
-    span_id = request.args.get("span") or opening_span(trace.spans, matched).id
+    span_id = request.args.get("span") or opening_span(trace, matched).id
     return render_template(
         "trace/show.html",
         trace=trace,

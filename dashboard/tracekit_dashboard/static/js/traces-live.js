@@ -11,8 +11,8 @@ function replaceIfChanged(old, fresh) {
   const copy = fresh.cloneNode(true);
   old.replaceChildren(...copy.childNodes);
   if (!focused) return;
-  const links = [...old.querySelectorAll("a")];
-  (links.find((link) => link.href === focused.href) ?? old.querySelector(".row-link"))?.focus({ preventScroll: true });
+  const controls = [...old.querySelectorAll("a, .pick")];
+  (controls.find((control) => control.href === focused.href && control.value === focused.value) ?? old.querySelector(".row-link"))?.focus({ preventScroll: true });
 }
 
 export function keepCurrent(results) {

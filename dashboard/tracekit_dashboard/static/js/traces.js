@@ -1,6 +1,7 @@
 // The list of traces: moving through it by keyboard, and the search box.
 import { isShortcut } from "./keys.js";
 import { keepCurrent } from "./traces-live.js";
+import { allowPicking } from "./traces-pick.js";
 
 const STEPS = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 };
 const search = document.querySelector("main input[type=search]");
@@ -32,4 +33,7 @@ document.addEventListener("click", ({ target }) => {
 // A page that Back restores would show the query that led away from it.
 addEventListener("pageshow", ({ persisted }) => persisted && search.form.reset());
 
-if (results) keepCurrent(results);
+if (results) {
+  keepCurrent(results);
+  allowPicking(results);
+}

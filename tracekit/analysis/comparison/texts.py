@@ -1,0 +1,62 @@
+"""Writes values as text without what changes from run to run by itself: ids and key order."""
+
+import json
+from typing import Any
+
+from tracekit.model.messages import is_message, is_messages
+
+_RUN_IDS = frozenset({"tool_call_id", "run_id", "checkpoint_id", "response_id"})
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, list) and value and all(map(_is_prose, value)):
+        return "\n\n".join(map(_plain, value))
+    plain = _plain(value)
+    if plain is None or isinstance(plain, str):
+        return plain or ""
+    return json.dumps(plain, ensure_ascii=False, sort_keys=True)
+
+
+def message_texts(prompt: Any) -> list[str]:
+    """A text for each message."""
+    return [_plain(message) for message in prompt] if is_messages(prompt) else [text_of(prompt)]
+
+
+def reply_text(output: Any) -> str:
+    return "\n\n".join(map(_said, output)) if is_messages(output) else text_of(output)
+
+
+def _is_prose(value: Any) -> bool:
+    is_document = isinstance(value, dict) and isinstance(value.get("page_content"), str)
+    return is_document or is_message(value)
+
+
+def _plain(value: Any) -> Any:
+    if is_message(value):
+        return f"{value['role']}: {_said(value)}"
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _is_prose(value):
+        return value["page_content"]
+    is_call = value.get("type") in ("tool_call", "tool_use", "function", "function_call")
+    ignored = _RUN_IDS | {"id", "call_id"} if is_call else _RUN_IDS
+    return {key: _plain(item) for key, item in value.items() if key not in ignored}
+
+
+def _said(message: Any) -> str:
+    return "\n".join(filter(None, map(_part, message["parts"])))
+
+
+def _part(part: dict[str, Any]) -> str:
+    match part["type"]:
+        case "text":
+            return text_of(part.get("content"))
+        case "reasoning":
+            return f"(reasoning) {text_of(part.get('content'))}"
+        case "tool_call":
+            return f"{part.get('name')}({text_of(part.get('arguments'))})"
+        case "tool_call_response":
+            return text_of(part.get("response"))
+    return text_of(part)
