@@ -1,5 +1,8 @@
 # Sourced by the other scripts, which set $root to the checkout first.
 
+# Without cached bytecode, each process that a test starts compiles LangChain again.
+unset PYTHONDONTWRITEBYTECODE
+
 # make_environment FOLDER INSTALL_ARGUMENT...
 # Creates a virtual environment, and installs into it whenever the requirements have changed.
 make_environment() {

@@ -65,7 +65,11 @@ def diagnose_running(database: Database) -> None:
             trace.spans = spans_of(connection, row, payloads=row.span_count <= _LARGE_TRACE)
             may_stall = (now - trace.start).total_seconds() >= SHORTEST_STALL
             similar = _similar_runs(connection, row) if may_stall else []
-            found = _with_others(built_in_findings(trace, (), similar, now), trace)
+            # What was found before still holds, but for a stall.
+            kept = [finding for finding in trace.findings if finding.kind != "stalled"]
+            known = {finding.kind for finding in kept}
+            found = built_in_findings(trace, (), similar, now)
+            found = [finding for finding in found if finding.kind not in known] + kept
             # A message's counts and times change with every look, which is not worth a write.
             if _places(found) != _places(trace.findings):
                 updates.append((row, found))
