@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import tracekit
 from tracekit.cli import main
 
-DEMO_TRACES = 25
+DEMO_TRACES = 37
 
 
 def test_the_demo_serves_its_own_store_and_sends_nothing_elsewhere(store_path, tmp_path):
@@ -48,6 +48,8 @@ def test_the_demo_serves_its_own_store_and_sends_nothing_elsewhere(store_path, t
     assert "scripted" in said
     assert re.search(f"tracekit ui --store .?{re.escape(str(own_store))}", said)
     assert len(tracekit.Store(own_store).traces()) == DEMO_TRACES
+    runs = [t for t in tracekit.Store(own_store).traces() if not t.name.startswith("faq_")]
+    assert all(trace.id in page for trace in runs)
     assert "support_agent" in page
     assert "$0.0" in page
     assert not store_path.exists()

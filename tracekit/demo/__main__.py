@@ -13,8 +13,10 @@ def main() -> None:
     # One model is unpriced on purpose, and the warning would look like a fault.
     logging.getLogger("tracekit").setLevel(logging.ERROR)
 
+    from tracekit.demo.experiments import record_experiments
     from tracekit.demo.recording import record_scenarios
 
+    record_experiments()  # first, so that their many traces are listed last
     record_scenarios()
     if not flush(timeout=30):
         sys.exit("The demo's traces could not be written to the store.")

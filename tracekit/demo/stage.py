@@ -30,6 +30,13 @@ class Stage(ExitStack):
         provider.responder = lambda request: Reply("The script has run out.", status=400)
         return provider.chat_model(name, streaming=streaming)
 
+    def answering(self, name: str, answers: dict[str, str]) -> ChatOpenAI:
+        """A model that replies by the last message, so that questions may come in any order."""
+        provider = self._provider()
+        replies = {question: _paced(Reply(text), False) for question, text in answers.items()}
+        provider.responder = lambda request: replies[request.body["messages"][-1]["content"]]
+        return provider.chat_model(name)
+
     def embeddings(self) -> OpenAIEmbeddings:
         provider = self._provider()
         provider.embedding_reply = Reply(delay=0.09)
