@@ -12,6 +12,7 @@ from tracekit_dashboard.views import (
     compare,
     costs,
     download,
+    evals,
     health,
     otlp,
     sessions,
@@ -44,6 +45,7 @@ def build_app(store: Store | str | os.PathLike[str] | None, settings: Settings) 
     app.register_blueprint(sessions.blueprint)
     app.register_blueprint(api.blueprint)
     app.register_blueprint(costs.blueprint)
+    app.register_blueprint(evals.blueprint)
     app.register_blueprint(otlp.blueprint)
     app.register_blueprint(sign_in.blueprint)
     app.register_blueprint(health.blueprint)

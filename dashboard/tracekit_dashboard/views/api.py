@@ -13,12 +13,14 @@ from tracekit.model.codec import span_to_data, trace_to_data
 from tracekit.store import listing
 from tracekit.store.deleting import delete_traces
 from tracekit.store.errors import TraceNotFound
+from tracekit.store.experiments import list_experiments, read_experiment
 from tracekit.store.pairs import read_pair
 from tracekit.store.reading import read_span, read_trace
 from tracekit.store.scores import remove_score, set_score
 from tracekit.store.sessions import list_sessions, read_conversation
 from tracekit.store.spending import as_report, spending
 from tracekit_dashboard.current import current_store
+from tracekit_dashboard.experiment_data import comparison_data, experiment_data, summary_data
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
@@ -120,6 +122,31 @@ def session() -> Json:
         for trace, question, answer in found.turns
     ]
     return {**msgspec.to_builtins(found.session), "traces": turns, "next_cursor": found.next_cursor}
+
+
+@blueprint.get("/evals")
+def experiments() -> Json:
+    project, cursor, limit = _parameters("project", "cursor", "limit")
+    if not re.fullmatch("[0-9]{0,9}", cursor or ""):
+        raise BadRequest("`cursor` must be the `next_cursor` of an earlier page.")
+    offset, size = int(cursor or 0), _limit(limit)
+    found = list_experiments(current_store(), project=project, limit=size + 1, offset=offset)
+    next_cursor = str(offset + size) if len(found) > size else None
+    return {"experiments": list(map(summary_data, found[:size])), "next_cursor": next_cursor}
+
+
+@blueprint.get("/evals/<experiment_id>")
+def experiment(experiment_id: str) -> Json:
+    _parameters()
+    return experiment_data(read_experiment(current_store(), experiment_id))
+
+
+@blueprint.get("/evals/compare")
+def experiment_comparison() -> Json:
+    a, b = _parameters("a", "b")
+    if not (a and b):
+        raise BadRequest("Give two experiments' ids, as `a` and `b`. /api/evals lists them.")
+    return comparison_data(*(read_experiment(current_store(), id) for id in (a, b)))
 
 
 @blueprint.get("/projects")

@@ -1,0 +1,108 @@
+"""Experiments: the list, one with its examples, and two side by side."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from tracekit.analysis.pairing import pair_results
+from tracekit.model.experiment_table import format_score, notes
+from tracekit.model.preview import answer_text, question_text
+from tracekit.store import listing
+from tracekit.store.errors import TraceNotFound
+from tracekit.store.experiments import list_experiments, read_experiment, stored_trace_ids
+from tracekit.store.query import quote
+from tracekit_dashboard.current import current_store
+from tracekit_dashboard.query_links import current_scope
+
+PAGE_SIZE = 50
+_MOST_TO_CHOOSE_FROM = 20
+
+blueprint = Blueprint("evals", __name__)
+
+
+@blueprint.context_processor
+def _for_templates() -> dict[str, Any]:
+    return {
+        "PAGE_SIZE": PAGE_SIZE,
+        "offset": _offset(),
+        "answer_text": answer_text,
+        "question_text": question_text,
+        "format_score": format_score,
+        "notes": notes,
+    }
+
+
+@blueprint.errorhandler(TraceNotFound)
+def _not_found(error: TraceNotFound) -> tuple[str, int]:
+    title = "Experiment not found"
+    return render_template("error.html", status=404, title=title, paragraphs=[error]), 404
+
+
+@blueprint.get("/evals")
+def index() -> ResponseReturnValue:
+    picked = request.args.getlist("pick")
+    if len(picked) == 2:  # the list is newest first
+        return redirect(url_for(".compare", a=picked[1], b=picked[0]))
+    project = _chosen_project()
+    found = list_experiments(
+        current_store(), project=project, limit=PAGE_SIZE + 1, offset=_offset()
+    )
+    return render_template(
+        "evals/index.html",
+        experiments=found[:PAGE_SIZE],
+        has_more=len(found) > PAGE_SIZE,
+        project=project,
+        picked=picked,
+        is_pick_wrong="compare" in request.args,
+    )
+
+
+@blueprint.get("/evals/<experiment_id>")
+def show(experiment_id: str) -> str:
+    store = current_store()
+    experiment = read_experiment(store, experiment_id)
+    only_failures = request.args.get("only") == "failures"
+    recent = list_experiments(store, project=experiment.project, limit=_MOST_TO_CHOOSE_FROM)
+    return render_template(
+        "evals/show.html",
+        experiment=experiment,
+        results=experiment.failures if only_failures else experiment.results,
+        only_failures=only_failures,
+        others=[other for other in recent if other.id != experiment.id],
+        linked=stored_trace_ids(store, experiment),
+    )
+
+
+@blueprint.get("/evals/compare")
+def compare() -> ResponseReturnValue:
+    ids = [request.args.get(side, "").strip() for side in "ab"]
+    if not all(ids):
+        return redirect(url_for(".index", compare=1))
+    a, b = (read_experiment(current_store(), id) for id in ids)
+    pairs = pair_results(a, b)
+    return render_template(
+        "evals/compare.html",
+        a=a,
+        b=b,
+        names=list(a.means | b.means),
+        pairs=pairs,
+        counts=Counter(pair.change for pair in pairs),
+        linked=stored_trace_ids(current_store(), a, b),
+    )
+
+
+def _offset() -> int:
+    cursor = request.args.get("cursor", "")
+    return int(cursor) if re.fullmatch("[0-9]{1,9}", cursor) else 0
+
+
+def _chosen_project() -> str | None:
+    """The one part of the query that applies here."""
+    if not (terms := current_scope().project):
+        return None
+    value = terms[0].partition(":")[2]
+    names = (name for name in listing.projects(current_store()) if quote(name) == value)
+    return next(names, value.strip('"'))
