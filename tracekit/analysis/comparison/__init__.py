@@ -15,7 +15,7 @@ from tracekit.model.trace import Finding, Trace
 
 State = Literal["same", "changed", "only_a", "only_b"]
 
-_OUTCOMES = ("Result", "Documents", "Ending")
+_OUTCOMES = ("Result", "Documents", "Error", "Status")
 _GIST_LENGTH = 120
 
 
@@ -79,11 +79,14 @@ def _end_row(kind: str, a: Trace, b: Trace, differ: Differ) -> Row:
 
 
 def _question(trace: Trace) -> dict[str, str]:
-    return {"Question": question_text(trace.root.input)}
+    """With no steps to show the rest of the input, all of it counts. So with the answer."""
+    read = question_text if len(trace.spans) > 1 else text_of
+    return {"Question": read(trace.root.input)}
 
 
 def _answer(trace: Trace) -> dict[str, str]:
-    return {"Answer": answer_text(trace.root.output), "Ending": ending_of(trace.root)}
+    read = answer_text if len(trace.spans) > 1 else text_of
+    return {"Answer": read(trace.root.output), **ending_of(trace.root)}
 
 
 def _step_row(a: Step | None, b: Step | None, differ: Differ) -> Row:

@@ -24,8 +24,9 @@ def _keyed(steps: list[Step]) -> list[_Keyed]:
     keyed = []
     for step, following in zip(steps, [*steps[1:], None], strict=False):
         kind = step.span.kind
-        subject = following if kind == "llm" else step
-        name = subject.name if subject and subject.span.kind != "llm" else ""
+        is_asked_for = following and following.span.kind in ("tool", "retriever", "agent")
+        subject = step if kind != "llm" else following if is_asked_for else None
+        name = subject.name if subject else ""
         is_call = subject and subject.span.kind in ("tool", "retriever")
         arguments = bare_arguments(subject.span.input) if subject and is_call else ""
         keys = (

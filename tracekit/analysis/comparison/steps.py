@@ -1,5 +1,6 @@
 """A run as the list of steps that are worth comparing."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -48,15 +49,15 @@ def steps_of(trace: Trace) -> list[Step]:
             steps.append(Step(span, depth))
     for number, step in enumerate(steps, 1):
         has_steps = number < len(steps) and steps[number].depth > step.depth
-        step.texts = _texts(step.span, has_steps) | {"Ending": ending_of(step.span)}
+        step.texts = _texts(step.span, has_steps) | ending_of(step.span)
     _read_prompts(steps)
     return steps
 
 
-def ending_of(span: Span) -> str:
+def ending_of(span: Span) -> dict[str, str]:
     if span.error:
-        return f"{span.error.type}: {span.error.message}"
-    return "" if span.status == "ok" else span.status
+        return {"Error": f"{span.error.type}: {span.error.message}".strip()}
+    return {} if span.status == "ok" else {"Status": span.status}
 
 
 def bare_arguments(arguments: Any) -> str:
@@ -85,16 +86,31 @@ def _texts(span: Span, has_steps: bool) -> dict[str, str]:
 def _read_prompts(steps: list[Step]) -> None:
     recent: deque[list[str]] = deque(maxlen=_RECENT_PROMPTS)
     shown: set[str] = set()
+    reply = result = ""
     for step in steps:
         if step.span.kind == "tool":
-            shown.add(f"tool: {step.texts['Result']}")
+            result = step.texts["Result"]
+            shown.add(f"tool: {result}")
         elif step.span.kind == "llm":
             step.prompt = message_texts(step.span.input)
             additions = (_addition(earlier, step.prompt) for earlier in recent)
             step.addition = next((found for found in additions if found is not None), None)
-            step.news = [text for text in step.addition or () if text not in shown]
+            step.news = [
+                text
+                for text in step.addition or ()
+                if text not in shown and not _is_scratchpad(text, reply, result)
+            ]
             recent.appendleft(step.prompt)
-            shown.add(f"assistant: {step.texts['Reply']}")
+            reply = step.texts["Reply"]
+            shown.add(f"assistant: {reply}")
+
+
+def _is_scratchpad(text: str, reply: str, result: str) -> bool:
+    """ReAct writes its last reply and result into the prompt, in its own order and quotes."""
+    if not (reply and text.startswith(reply)):
+        return False
+    written, known = text.removeprefix(reply), f"Observation: {result} Thought:"
+    return sorted(re.findall(r"\w+", written)) == sorted(re.findall(r"\w+", known))
 
 
 def _addition(earlier: list[str], prompt: list[str]) -> list[str] | None:

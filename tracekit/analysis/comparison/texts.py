@@ -5,8 +5,6 @@ from typing import Any
 
 from tracekit.model.messages import is_message, is_messages
 
-_RUN_IDS = frozenset({"tool_call_id", "run_id", "checkpoint_id", "response_id"})
-
 
 def text_of(value: Any) -> str:
     if isinstance(value, list) and value and all(map(_is_prose, value)):
@@ -41,7 +39,7 @@ def _plain(value: Any) -> Any:
     if _is_prose(value):
         return value["page_content"]
     is_call = value.get("type") in ("tool_call", "tool_use", "function", "function_call")
-    ignored = _RUN_IDS | {"id", "call_id"} if is_call else _RUN_IDS
+    ignored = ("id", "call_id") if is_call else ("tool_call_id",)
     return {key: _plain(item) for key, item in value.items() if key not in ignored}
 
 

@@ -60,7 +60,7 @@ class Differ:
         """`whole` is for names and numbers, of which a part means nothing."""
         if self._to_show <= 0 or self._to_read <= 0:
             return _left_out(len(a), len(b))
-        stretches = [(a, b)] if whole else _joined(list(self._stretches(a, b)))
+        stretches = [(a, b)] if whole else _on_lines(_joined(list(self._stretches(a, b))))
         pieces: list[Piece] = []
         for number, (old, new) in enumerate(stretches):
             if len(pieces) >= _MOST_PIECES or (pieces and self._to_show <= 0):
@@ -119,6 +119,19 @@ def _joined(stretches: list[tuple[str, str]]) -> list[tuple[str, str]]:
         groups[-1][1].append(old)
         groups[-1][2].append(new)
     return [("".join(old), "".join(new)) for _, old, new in groups]
+
+
+def _on_lines(stretches: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A lost message starts at its own role, though the next one's may be the same."""
+    for n in range(1, len(stretches) - 1):
+        (before, _), (old, new), (after, _) = stretches[n - 1 : n + 2]
+        start = before.rpartition("\n")[2]
+        if bool(old) != bool(new) and start and (old or new).endswith("\n" + start):
+            moved = start + (old or new).removesuffix(start)
+            stretches[n - 1] = (before.removesuffix(start),) * 2
+            stretches[n] = (moved, "") if old else ("", moved)
+            stretches[n + 1] = (start + after,) * 2
+    return stretches
 
 
 def _folded(side: Side, text: str, head: int, tail: int) -> list[Piece]:
