@@ -16,6 +16,9 @@ from tracekit.model.trace import Score, Trace
 
 Check = Callable[..., Score]
 
+#: The relative error that arithmetic on floats may leave.
+_ROUNDING = Fraction(1, 10**12)
+
 
 def text_of(value: Any) -> str:
     if isinstance(value, str):
@@ -72,7 +75,7 @@ def regex(pattern: str | re.Pattern[str] | None = None) -> Check:
 
 
 @factory
-def numeric(tolerance: float = 0, *, relative: float = 1e-9, decimal: str = ".") -> Check:
+def numeric(tolerance: float = 0, *, relative: float = 0, decimal: str = ".") -> Check:
     """The output's final number is the expected one, within either tolerance."""
     if not (tolerance >= 0 and relative >= 0):
         raise ValueError("A tolerance must be 0 or more.")
@@ -98,7 +101,10 @@ def numeric(tolerance: float = 0, *, relative: float = 1e-9, decimal: str = ".")
         wanted = read(*candidates[0])
         if (found := final_number(spell(output), decimal)) is None:
             return Score("numeric", 0.0, "The output has no number.")
-        is_close = abs(read(*found) - wanted) <= max(margin, share * abs(wanted))
+        given = read(*found)
+        is_whole = given.denominator == wanted.denominator == 1
+        slack = share if is_whole else max(share, _ROUNDING)
+        is_close = abs(given - wanted) <= max(margin, slack * abs(wanted))
         return Score("numeric", float(is_close), f"Read {found[0]}")
 
     return numeric

@@ -55,6 +55,11 @@ def find_heading(headings: Iterable[Any], spellings: Spellings) -> Any:
     return None
 
 
+def names_its_input(row: Any) -> bool:
+    keys = row if isinstance(row, Mapping) else ()
+    return any(plain_heading(key) in group for key in keys for group in INPUT)
+
+
 def example_of(row: Any) -> Example:
     if isinstance(row, Trace):
         return Example(row.root.input, None, {"previous_output": answer_text(row.root.output)})

@@ -24,8 +24,9 @@ def factory(function: F) -> F:
 
 
 class Scorer:
-    def __init__(self, name: str, function: Function) -> None:
+    def __init__(self, name: str, function: Function, *, may_rename: bool) -> None:
         self.name = name
+        self._may_rename = may_rename
         self._function = function
         self._signature = Signature(function)
 
@@ -52,7 +53,8 @@ class Scorer:
         verdict = await call(self._function, *args, **kwargs)
         if isinstance(verdict, Score):
             comment = None if verdict.comment is None else str(verdict.comment)
-            return Score(self.name, score_value(verdict.value), comment)
+            name = str(verdict.name) if self._may_rename and verdict.name else self.name
+            return Score(name, score_value(verdict.value), comment)
         return Score(self.name, score_value(verdict))
 
 
@@ -72,7 +74,7 @@ def scorers_for(given: Scorers) -> list[Scorer]:
         while name in scorers:
             count += 1
             name = f"{stem}_{count}"
-        scorers[name] = Scorer(name, function)
+        scorers[name] = Scorer(name, function, may_rename=not chosen and name == stem)
     return list(scorers.values())
 
 

@@ -20,7 +20,7 @@ from tracekit.handlers.limits import Limits
 from tracekit.handlers.trace import Recording
 from tracekit.handlers.usage import UsageHandler
 from tracekit.model.experiment import ExampleResult
-from tracekit.model.trace import Trace
+from tracekit.model.trace import Score, Trace
 
 
 class Budget(UsageHandler):
@@ -95,15 +95,19 @@ class Trial:
         return None
 
     async def _score(self, example: Example, result: ExampleResult, trace: Trace) -> None:
-        scores, errors = [], {}
+        scores: dict[str, Score] = {}
+        errors = {}
         with _counting(result, "grader_usage"):
             for scorer in self.scorers:
                 try:
-                    scores.append(await scorer.score(example, result.output, trace))
+                    score = await scorer.score(example, result.output, trace)
+                    if score.name in scores:
+                        raise ValueError(f"Another scorer gave a score named {score.name!r}.")
+                    scores[score.name] = score
                 except BaseException as error:
                     errors[scorer.name] = _failure(error)
-        result.scores = {score.name: score.value for score in scores}
-        result.comments = {score.name: score.comment for score in scores if score.comment}
+        result.scores = {name: score.value for name, score in scores.items()}
+        result.comments = {name: s.comment for name, s in scores.items() if s.comment}
         result.scorer_errors = errors
 
 

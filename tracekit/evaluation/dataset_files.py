@@ -1,0 +1,104 @@
+"""Reads a dataset's rows from CSV, JSON or JSONL, each with its line."""
+
+import csv
+import io
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tracekit.evaluation.examples import (
+    EXPECTED,
+    INPUT,
+    find_heading,
+    names_its_input,
+    plain_heading,
+)
+from tracekit.model.json_records import read_records
+from tracekit.model.tables import Row, decode_text, read_table
+
+Rows = list[tuple[int, Any]]
+
+_ASKING = {name for group in INPUT for name in group}
+_ANSWERING = {name for group in EXPECTED for name in group}
+_FENCED = re.compile(r"(\s*```\w*\n)(.*\n)```\s*", re.DOTALL)
+_LISTS = ("examples", "data", "rows", "items", "cases", "tests", "dataset", "records")
+
+
+def read_rows(path: Path) -> Rows:
+    text = decode_text(path.read_bytes())
+    if fenced := _FENCED.fullmatch(text):  # as a chat model writes a dataset
+        text = "\n" * fenced[1].count("\n") + fenced[2]
+    suffix = path.suffix.lower()
+    if "json" in suffix or (suffix not in (".csv", ".tsv") and text.lstrip()[:1] in "{["):
+        return _json_rows(text)
+    return _table_rows(text)
+
+
+def _json_rows(text: str) -> Rows:
+    with suppress(ValueError, RecursionError):
+        whole = json.loads(text)
+        if isinstance(whole, list) and not any(isinstance(row, dict) for row in whole):
+            return [(1, row) for row in whole]
+    records = list(read_records(io.BytesIO(text.encode("utf-8", "replace"))))
+    if len(records) == 1 and not names_its_input(whole := records[0][1]):
+        lists = [whole[key] for key in _LISTS if isinstance(whole.get(key), list)]
+        if len(lists) == 1:
+            return [(records[0][0], row) for row in lists[0]]
+    return records
+
+
+def _table_rows(text: str) -> Rows:
+    # From the surest header to the least sure, since a title may be just "Questions".
+    table = read_table(text, _names_both) or read_table(text, _names_one) or _one_column(text)
+    if table is None:
+        raise ValueError("no line names the columns; add one such as `input,expected`")
+    header, rows = table
+    _check_header(header)
+    _check_quotes(text, rows)
+    names = header.cells
+    others = [name for name in names if name and name != find_heading(names, EXPECTED)]
+    if len(others) == 1:  # it is the input, whatever its heading
+        names = ["input" if name in others else name for name in names]
+    return [
+        (line, {name: cell or None for name, cell in zip(names, cells, strict=True) if name})
+        for line, cells in rows
+    ]
+
+
+def _names_both(cells: list[str]) -> bool:
+    names = set(map(plain_heading, cells))
+    return bool(names & _ASKING and names & _ANSWERING)
+
+
+def _names_one(cells: list[str]) -> bool:
+    names = set(map(plain_heading, filter(None, cells)))
+    is_sentence = any(cell.endswith(("?", ".")) for cell in cells)
+    return len(names) > 1 and bool(names & (_ASKING | _ANSWERING) - {"a", "q"}) and not is_sentence
+
+
+def _one_column(text: str) -> tuple[Row, list[Row]] | None:
+    """Under a single heading, a comma is part of the question."""
+    reader = csv.reader(io.StringIO(text), delimiter="\x1f")
+    rows = [Row(reader.line_num, [c[0].strip()]) for c in reader if c and c[0].strip(" ,;\t")]
+    return (rows[0], rows[1:]) if rows and plain_heading(rows[0].cells[0]) in _ASKING else None
+
+
+def _check_header(header: Row) -> None:
+    try:
+        for spellings in (INPUT, EXPECTED):
+            find_heading(header.cells, spellings)
+        if twice := [name for name in header.cells if name and header.cells.count(name) > 1]:
+            raise ValueError(f"two columns are named {twice[0]!r}")
+    except ValueError as error:
+        raise ValueError(f"line {header.line}: {error}") from None
+
+
+def _check_quotes(text: str, rows: list[Row]) -> None:
+    """An open quote makes one cell of the rows that follow."""
+    lines = text.split("\n")
+    ends = [*(row.line - 1 for row in rows[1:]), len(lines)]
+    for (line, cells), end in zip(rows, ends, strict=False):
+        if any("\n" in cell for cell in cells) and "".join(lines[line - 1 : end]).count('"') % 2:
+            raise ValueError(f"line {line}: a quote is opened and never closed")
