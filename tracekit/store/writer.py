@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 from tracekit.faults import Guard, report_fault, warn_once
 from tracekit.model.display import plural
 from tracekit.model.span import Span, copy_span
+from tracekit.privacy.policy import protected
 from tracekit.store.errors import StoreBusy, StoreUnavailable
 from tracekit.store.forks import no_fork
 from tracekit.store.location import display_location
 from tracekit.store.outbox import finish_outboxes, flush_outboxes, prepare_for_exit
+from tracekit.store.retention import apply_retention
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -136,6 +138,8 @@ class Writer:
                 self._write(list(spans.values()), deadline)
                 self._batches += 1
                 self._locked = False
+                if self._store is not None:
+                    apply_retention(self._store)
             for item in items:
                 if isinstance(item, threading.Event):
                     item.set()
@@ -183,11 +187,11 @@ class Writer:
 def as_it_stands(span: Span) -> Span:
     """An ended span, or the start of one that another thread may be ending right now."""
     if span.status != "running":
-        return span
+        return protected(span)
     start = copy_span(span)
     start.status = "running"
     start.end = start.output = start.error = start.usage = start.cost = start.price = None
-    return start
+    return protected(start)
 
 
 _writers: dict[str, Writer] = {}

@@ -1,0 +1,1 @@
+"""What may be kept of a span, and for how long."""
