@@ -199,3 +199,24 @@ scores = Table(
     *_optional(_TEXT, "comment"),
     Index("scores_by_trace", "trace_pk"),
 )
+
+# The running spans that a live process answers for. `writer` names its lock file, and is empty
+# for spans that came over the network. `seen_us` is the last heartbeat, by the database's clock.
+open_spans = Table(
+    "open_spans",
+    metadata,
+    Column("trace_id", _TEXT, primary_key=True),
+    Column("span_id", _TEXT, primary_key=True),
+    *_required(_TEXT, "writer"),
+    *_required(BigInteger, "seen_us"),
+    sqlite_with_rowid=False,
+)
+
+# How many spans writers had to drop. The trace itself may never have been stored.
+losses = Table(
+    "losses",
+    metadata,
+    Column("trace_id", _TEXT, primary_key=True),
+    *_required(BigInteger, "spans", "time_us"),
+    sqlite_with_rowid=False,
+)

@@ -115,6 +115,20 @@ def upgrade() -> None:
     _index("facets_by_value", "facets", "name value trace_pk")
 
     op.create_table(
+        "open_spans",
+        *_columns(_TEXT, "trace_id span_id", primary_key=True),
+        *_columns(_TEXT, "writer"),
+        *_columns(sa.BigInteger, "seen_us"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "losses",
+        *_columns(_TEXT, "trace_id", primary_key=True),
+        *_columns(sa.BigInteger, "spans time_us"),
+        sqlite_with_rowid=False,
+    )
+
+    op.create_table(
         "findings",
         _serial(),
         *_columns(sa.BigInteger, "trace_pk"),
