@@ -1,7 +1,8 @@
 import pydantic
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelCallLimitMiddleware
+from langchain.agents.middleware import ModelCallLimitMiddleware, wrap_model_call
+from langchain_core.messages import AIMessage
 from langchain_core.tools import ToolException
 from langgraph.errors import GraphRecursionError
 
@@ -84,11 +85,12 @@ def test_a_loop_shows_in_the_prompts_of_untraced_tools(provider):
 
 
 @every_agent
-def test_an_unknown_tool_names_the_nearest(provider, sort):
-    (finding,) = run_agent(provider, sort, [page, search], [("serach", {"query": "x"}), SEARCH])
+@pytest.mark.parametrize("name", ["serach", "SEARCH"])
+def test_an_unknown_tool_names_the_nearest(provider, sort, name):
+    (finding,) = run_agent(provider, sort, [page, search], [(name, {"query": "x"}), SEARCH])
 
     assert finding.kind == "unknown_tool"
-    assert "“serach”" in finding.message
+    assert f"“{name}”" in finding.message
     assert finding.message.endswith("The nearest is “search”.")
 
 
@@ -157,3 +159,46 @@ def test_a_reply_that_cannot_be_parsed(provider, sort, reply, options):
     (finding,) = run_agent(provider, sort, [search], [reply], ValueError, **options)
 
     assert (finding.kind, "unsure" in finding.evidence) == ("parse_error", True)
+
+
+def test_a_success_beside_a_failure_is_no_recovery(provider):
+    both = Reply(tool_calls=[("search", {"query": "down"}), SEARCH])
+    (finding,) = run_agent(provider, "tool_calling", [search], [both])
+
+    assert finding.message.endswith("answered without its result.")
+
+
+def test_an_agent_that_a_limit_stopped_did_not_recover(provider):
+    steps = [("search", {"query": "down"})]
+    failure, _ = run_agent(provider, "react", [search], steps, max_iterations=1)
+
+    assert failure.message.endswith("The agent did not recover.")
+
+
+@every_agent
+def test_an_invented_tool_has_no_nearest(provider, sort):
+    (finding,) = run_agent(provider, sort, [search], [("population", {"of": "Kenya"})])
+
+    assert finding.message == "The model asked for the tool “population”, which it does not have."
+    assert finding.evidence == "Tools offered: search"
+
+
+@pytest.mark.parametrize("reply", ["serach", Reply(tool_calls=[("serach", {})])])
+def test_an_unknown_tool_of_a_model_that_was_offered_none(provider, reply):
+    @wrap_model_call
+    def calls_in_text(request, handler):
+        message = handler(request.override(tools=[])).result[-1]
+        call = {"name": message.text, "args": {}, "id": "1"}
+        return AIMessage("", tool_calls=[call]) if message.text == "serach" else message
+
+    (finding,) = run_agent(provider, "graph", [search], [reply], middleware=[calls_in_text])
+
+    assert finding.message == (
+        "The model asked for the tool “serach”, which it does not have. The nearest is “search”."
+    )
+
+
+def test_a_batch_that_calls_one_tool_for_each_item_is_no_loop(provider):
+    model, look_up = provider.chat_model(), tracekit.tool(search)
+    batch = tracekit.chain(lambda: [model.invoke(f"{look_up('rules')} {n}") for n in range(4)])
+    assert findings_of(batch) == []

@@ -5,6 +5,7 @@ A false alarm costs more trust than a miss, so each detector stays silent when i
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import TypeVar
 
 from tracekit.analysis.findings import history, loops, replies, spending, timing, tools
@@ -61,7 +62,7 @@ def built_in_findings(
     found: list[Finding] = []
     for kind, detect in BUILT_IN.items():
         with Guard(f"looking for {kind}"):
-            found += list(detect(view))[:_MOST_OF_A_KIND]
+            found += islice(detect(view), _MOST_OF_A_KIND)
     return found
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
-from tracekit.analysis.findings.run_view import RunView, messages_of, model_calls, quote
+from tracekit.analysis.findings.run_view import HIDDEN, RunView, messages_of, model_calls, quote
 from tracekit.model.preview import answer_text, as_text, question_text
 from tracekit.model.span import Span
 from tracekit.model.trace import Finding, Trace
@@ -24,11 +25,11 @@ _COMMON_WORDS = frozenset(
 
 
 def history_dropped(view: RunView) -> Iterator[Finding]:
-    calls = [call for call in view.calls if call.input]
-    if not calls or view.trace.status == "running":
-        return
     given = _given_history(view)
-    if not (given or view.earlier_turns):
+    if not (given or view.earlier_turns) or view.trace.status == "running":
+        return
+    calls = [call for call in view.calls if call.input]
+    if not calls or _is_hidden(calls[0]):
         return
     if any(call.call and any(map(call.call.parameters.get, _SERVER_STATE)) for call in calls):
         return
@@ -37,10 +38,10 @@ def history_dropped(view: RunView) -> Iterator[Finding]:
     question = _letters(view.trace.question)
     marks = [m for text in said if len(m := _letters(text)[:_LONGEST]) >= _SHORTEST]
     marks = [mark for mark in marks if mark not in question]
-    if not marks or any(mark in prompt for prompt in map(_prompt_letters, calls) for mark in marks):
+    if not marks or any(mark in prompt for prompt in _letters_sent(calls) for mark in marks):
         return
     if given or not _was_summarised(view.trace, calls, earlier):
-        source = "The run was given chat history" if given else "The session has earlier turns"
+        source = "The run was given chat history" if given else "The session has chat history"
         yield Finding(
             "history_dropped",
             calls[0].id,
@@ -86,22 +87,32 @@ def _is_earlier_turn(turn: Trace, trace: Trace) -> bool:
 def _was_summarised(trace: Trace, calls: list[Span], earlier: list[Trace]) -> bool:
     """Whether any telling word of the earlier turns is in a prompt, and not by its template."""
     said = _words(" ".join(f"{turn.question} {turn.answer}" for turn in earlier))
-    echoed = (said & _words(_prompt_text(calls[0]))) - _words(question_text(trace.root.input))
+    echoed = (said & _words(_prompt_text(calls[0].input))) - _words(question_text(trace.root.input))
     if not echoed:
         return False
     oldest = earlier[-1]
-    template = "".join(_prompt_text(call) for call in model_calls(oldest)[:1])
+    template = "".join(_prompt_text(call.input) for call in model_calls(oldest)[:1])
     return bool(echoed - _words(template.replace(question_text(oldest.root.input), " ")))
 
 
-def _prompt_text(call: Span) -> str:
-    parts = (part for message in messages_of(call.input) for part in message["parts"])
+def _prompt_text(prompt: Any) -> str:
+    parts = (part for message in messages_of(prompt) for part in message["parts"])
     texts = [as_text(part.get("content") or part.get("response") or "") for part in parts]
-    return "\n".join(texts) or as_text(call.input)
+    return "\n".join(texts) or as_text(prompt)
 
 
-def _prompt_letters(call: Span) -> str:
-    return _letters(_prompt_text(call))
+def _is_hidden(call: Span) -> bool:
+    return HIDDEN in as_text(call.input[-1] if isinstance(call.input, list) else call.input)
+
+
+def _letters_sent(calls: list[Span]) -> Iterator[str]:
+    """What each prompt adds to the one before it, since an agent resends all that it has."""
+    previous: list[Any] = []
+    for call in calls:
+        prompt = call.input if isinstance(call.input, list) else [call.input]
+        new = [now for now, was in zip_longest(prompt, previous) if now is not was and now != was]
+        yield _letters(_prompt_text(new))
+        previous = prompt
 
 
 def _letters(text: str) -> str:

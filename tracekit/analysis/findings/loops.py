@@ -1,11 +1,18 @@
 """Agents that go round in circles, and those that a limit stopped."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
-from tracekit.analysis.findings.run_view import PARSE_FAILURE, RunView, ToolUse, grouped, quote
-from tracekit.model.preview import answer_text
+from tracekit.analysis.findings.run_view import (
+    HIDDEN,
+    PARSE_FAILURE,
+    RunView,
+    ToolUse,
+    grouped,
+    quote,
+)
+from tracekit.model.credentials import REDACTED
+from tracekit.model.preview import answer_text, as_text
 from tracekit.model.trace import Finding
 
 LIMIT_ERRORS = frozenset(
@@ -25,6 +32,7 @@ _LIMIT_ANSWERS = (
     "Model call limits exceeded",
     "Tool call limit reached",
 )
+_WITHHELD = (None, HIDDEN)
 _REPEATS = 3
 _LONGEST_CYCLE = 4
 
@@ -32,10 +40,14 @@ _LONGEST_CYCLE = 4
 def loop(view: RunView) -> Iterator[Finding]:
     if len(view.tool_uses) < _REPEATS:
         return
-    uses = (u for u in view.tool_uses if u.arguments is not None and u.name != PARSE_FAILURE)
-    for own in grouped((view.actor_of(use.span), use) for use in uses):
-        for cycle, repeats in _cycles(own):
-            if _was_chosen(view, own, cycle[0], len(cycle)):
+    # Without both, two calls cannot be known to be the same.
+    known = (
+        u for u in view.tool_uses if u.arguments not in _WITHHELD and u.result not in _WITHHELD
+    )
+    for own in grouped((view.actor_of(u.span), u) for u in known if u.name != PARSE_FAILURE):
+        for before, cycle, repeats in _cycles(own):
+            is_masked = any(REDACTED in as_text(use.arguments) for use in cycle)
+            if not is_masked and _was_chosen(view, before, cycle[0]):
                 names = " → ".join(use.name for use in cycle)
                 what = f"“{names}”" if len(cycle) == 1 else f"the cycle {names}"
                 yield Finding(
@@ -49,33 +61,34 @@ def loop(view: RunView) -> Iterator[Finding]:
                 break
 
 
-def _cycles(uses: list[ToolUse]) -> Iterator[tuple[list[ToolUse], int]]:
-    """The second round of each repeating cycle, and how often it ran."""
+def _cycles(uses: list[ToolUse]) -> Iterator[tuple[ToolUse, list[ToolUse], int]]:
+    """The first step of each repeating cycle, its second round, and how often it ran."""
     steps: list[tuple[Any, ...]] = [(use.name, use.arguments, use.result) for use in uses]
     for length in range(1, _LONGEST_CYCLE + 1):
         start = 0
         for end in range(length, len(steps) + 1):
             if end < len(steps) and steps[end] == steps[end - length]:
                 continue
-            cycle, repeats = steps[start : start + length], (end - start) // length
+            first, start = start, end - length + 1
+            if (repeats := (end - first) // length) < _REPEATS:
+                continue
+            cycle = steps[first : first + length]
             # Polling: the same question got another answer in the end.
             progressed = end < len(steps) and steps[end][:2] == steps[end - length][:2]
             is_shortest = length == 1 or cycle[: length // 2] != cycle[length // 2 :]
             varied = length == 1 or any(step != cycle[0] for step in cycle)
-            if repeats >= _REPEATS and is_shortest and varied and not progressed:
-                yield uses[start + length : start + 2 * length], repeats
-            start = end - length + 1
+            if is_shortest and varied and not progressed:
+                yield uses[first], uses[first + length : first + 2 * length], repeats
 
 
-def _was_chosen(view: RunView, uses: list[ToolUse], repeat: ToolUse, length: int) -> bool:
-    """Whether a model decided to go round again, not a retry or a fan-out in code."""
+def _was_chosen(view: RunView, before: ToolUse, repeat: ToolUse) -> bool:
+    """Whether a model decided to go round again, not a retry, a fan-out or a batch in code."""
     actor = view.actor_of(repeat.span)
-    starts = [call.start for call in view.calls_by_actor.get(actor, ())]
-    if not starts:
-        return actor is not None and view.by_id[actor].kind == "agent"
-    index = next(at for at, use in enumerate(uses) if use is repeat)
-    before = uses[index - length].span.start
-    return bisect_left(starts, before) < bisect_left(starts, repeat.span.start)
+    in_agent = actor is not None and view.by_id[actor].kind == "agent"
+    if actor not in view.calls_by_actor:
+        return in_agent
+    call = view.call_between(before.span, repeat.span)
+    return call is not None and (in_agent or repeat.name in as_text(call.output))
 
 
 def step_limit(view: RunView) -> Iterator[Finding]:

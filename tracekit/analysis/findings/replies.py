@@ -20,7 +20,7 @@ _ADMITS_IGNORANCE = re.compile(
 
 
 def truncated(view: RunView) -> Iterator[Finding]:
-    cut = [c for c in view.calls if c.call and str(c.call.finish_reason).lower() in _CUT]
+    cut = [call for call in view.calls if _was_cut(call)]
     # A limit of a token or two is how classifiers are made.
     if cut := [call for call in cut if (_limit_of(call) or 3) > 2]:
         first, limit = cut[0], _limit_of(cut[0])
@@ -32,6 +32,13 @@ def truncated(view: RunView) -> Iterator[Finding]:
             f"It ends: …{quote(answer_text(first.output), 10**6)[-160:]}" if first.output else None,
             "Raise the limit on output tokens, which reasoning uses up too, or ask for less.",
         )
+
+
+def _was_cut(span: Span) -> bool:
+    if span.call and span.call.finish_reason:
+        return span.call.finish_reason.lower() in _CUT
+    usage = span.usage
+    return usage is not None and not usage.estimated and usage.output_tokens == _limit_of(span)
 
 
 def _limit_of(span: Span) -> int | None:
@@ -74,7 +81,7 @@ def _failed_to_parse(view: RunView, span: Span) -> bool:
     if span.kind == "llm" or span.name.endswith("Parser"):
         return True
     # Plain Python that reads its own model call's reply.
-    children = [child for child in view.spans if child.parent_id == span.id]
+    children = view.children.get(span.id, [])
     return bool(children) and (children[-1].kind, children[-1].status) == ("llm", "ok")
 
 
@@ -83,10 +90,11 @@ def empty_retrieval(view: RunView) -> Iterator[Finding]:
     if view.trace.status != "ok" or not retrievals or any(s.output != [] for s in retrievals):
         return
     first = retrievals[0]
+    wrappers = view.ids_above(retrievals)
     found_otherwise = any(
         use.span.start > first.start and use.result and not use.failed
         for use in view.tool_uses
-        if not any(use.span in view.ancestors(span) for span in retrievals)
+        if use.span.id not in wrappers
     )
     replies = [call for call in view.calls if call.start > first.start and call.status == "ok"]
     answer = answer_text(replies[-1].output) if replies else ""

@@ -1,6 +1,7 @@
 """A trace arranged for the detectors: its model calls and tool uses, agent by agent."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,10 +14,13 @@ from tracekit.model.span import Span
 from tracekit.model.totals import is_unsent
 from tracekit.model.trace import Trace
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 #: What AgentExecutor runs, as if they were tools, for an unknown tool and an unreadable reply.
 INVALID_TOOL, PARSE_FAILURE = "invalid_tool", "_Exception"
+#: What OpenInference sends in place of content that it was told to hide.
+HIDDEN = "__REDACTED__"
 
 
 @dataclass(slots=True)
@@ -38,11 +42,27 @@ def messages_of(value: Any) -> list[Message]:
     return [item for item in value if is_message(item)] if isinstance(value, list) else []
 
 
-def grouped(pairs: Iterable[tuple[Any, T]]) -> Iterable[list[T]]:
-    groups: dict[Any, list[T]] = {}
+def indexed(pairs: Iterable[tuple[K, T]]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
     for key, item in pairs:
         groups.setdefault(key, []).append(item)
-    return groups.values()
+    return groups
+
+
+def grouped(pairs: Iterable[tuple[Any, T]]) -> Iterable[list[T]]:
+    return indexed(pairs).values()
+
+
+def once_each(read: Callable[[object], T]) -> Callable[[object], T]:
+    """Prompts share the messages that they repeat, so each need be read only once."""
+    known: dict[int, tuple[object, T]] = {}  # holding a value keeps its id from being reused
+
+    def remembering(value: object) -> T:
+        if id(value) not in known:
+            known[id(value)] = value, read(value)
+        return known[id(value)][1]
+
+    return remembering
 
 
 def times(count: int) -> str:
@@ -65,6 +85,7 @@ class RunView:
         self.by_id = {span.id: span for span in self.spans}
         self.failures = [span for span in self.spans if span.error]
         self.calls = model_calls(trace)
+        self._actors: dict[str, str | None] = {}
 
     def ancestors(self, span: Span) -> Iterator[Span]:
         for _ in self.spans:  # received spans may form a cycle
@@ -74,12 +95,38 @@ class RunView:
 
     def actor_of(self, span: Span) -> str | None:
         """The id of the agent or tool on whose behalf a span runs."""
-        return next((a.id for a in self.ancestors(span) if a.kind in ("agent", "tool")), None)
+        passed: set[str] = set()
+        actor = None
+        for above in self.ancestors(span):
+            if above.kind in ("agent", "tool"):
+                actor = above.id
+                break
+            if above.id in self._actors or above.id in passed:
+                actor = self._actors.get(above.id)
+                break
+            passed.add(above.id)
+        self._actors.update(dict.fromkeys(passed, actor))
+        return actor
+
+    def ids_above(self, spans: Iterable[Span]) -> set[str]:
+        above: set[str] = set()
+        for span in spans:
+            for ancestor in self.ancestors(span):
+                if ancestor.id in above:
+                    break
+                above.add(ancestor.id)
+        return above
 
     def innermost(self, spans: Sequence[Span]) -> list[Span]:
         """An error shows on every span that it passes; these are where it began."""
-        above = {ancestor.id for span in spans for ancestor in self.ancestors(span)}
+        above = self.ids_above(spans)
         return [span for span in spans if span.id not in above]
+
+    def call_between(self, earlier: Span, later: Span) -> Span | None:
+        """The last model call that `later`'s agent began since `earlier` began."""
+        calls = self.calls_by_actor.get(self.actor_of(later), [])
+        at = bisect_left(calls, later.start, key=lambda call: call.start)
+        return calls[at - 1] if at and calls[at - 1].start >= earlier.start else None
 
     def outcome(self) -> str:
         """How the run fared after something went wrong in it."""
@@ -87,10 +134,11 @@ class RunView:
 
     @cached_property
     def calls_by_actor(self) -> dict[str | None, list[Span]]:
-        groups: dict[str | None, list[Span]] = {}
-        for call in self.calls:
-            groups.setdefault(self.actor_of(call), []).append(call)
-        return groups
+        return indexed((self.actor_of(call), call) for call in self.calls)
+
+    @cached_property
+    def children(self) -> dict[str | None, list[Span]]:
+        return indexed((span.parent_id, span) for span in self.spans)
 
     @cached_property
     def requests(self) -> list[tuple[Span, Any]]:

@@ -1,16 +1,18 @@
 """Tokens that were paid for again and again."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import timedelta
-from itertools import pairwise
+from datetime import datetime, timedelta
+from itertools import accumulate, pairwise
 
 from tracekit.analysis.findings.run_view import (
     RunView,
     grouped,
+    indexed,
     messages_of,
     model_calls,
+    once_each,
     quote,
     times,
 )
@@ -27,6 +29,9 @@ _SHORTEST_CACHED = 1024
 _CACHE_LIFE = timedelta(minutes=5)
 _WORTH_CACHING = 2000
 
+#: A tool's or retriever's name, its span, and what it gave.
+_Result = tuple[str, Span, object]
+
 
 def _usage(call: Span) -> Usage:
     return call.usage or Usage()
@@ -35,31 +40,30 @@ def _usage(call: Span) -> Usage:
 def context_growth(view: RunView) -> Iterator[Finding]:
     if not any(_usage(call).input_tokens > _LARGE_RESULT for call in view.calls):
         return
+    results = [(u.name, u.span, u.result) for u in view.tool_uses]
+    results += [(s.name, s, s.output) for s in view.spans if s.kind == "retriever"]
+    by_actor = indexed((view.actor_of(r[1]), r) for r in sorted(results, key=_start_of))
     for actor, calls in view.calls_by_actor.items():
         calls = [call for call in calls if call.usage]
-        for at, (before, after) in enumerate(pairwise(calls), 1):
+        smallest_from = list(accumulate((_usage(c).input_tokens for c in calls[::-1]), min))[::-1]
+        for at, (before, after) in enumerate(pairwise(calls[:-1]), 1):
             usual = _usage(before).total_tokens
             growth = _usage(after).input_tokens - usual
-            later = calls[at:]
-            if growth < max(_LARGE_RESULT, usual) or len(later) < 2:
+            # A later prompt that is smaller than the result has had it trimmed away.
+            if not max(_LARGE_RESULT, usual) <= growth <= smallest_from[at]:
                 continue
-            if any(_usage(call).input_tokens < growth for call in later):
-                continue  # it was trimmed away again
-            if source := _largest_result(view, actor, before, after):
-                yield _growth(source, growth, usual, later)
+            if source := _largest_result(by_actor.get(actor, []), before, after):
+                yield _growth(source, growth, usual, calls[at:])
                 break
 
 
-def _largest_result(
-    view: RunView, actor: str | None, before: Span, after: Span
-) -> tuple[str, Span] | None:
-    results = [(u.name, u.span, u.result) for u in view.tool_uses]
-    results += [(s.name, s, s.output) for s in view.spans if s.kind == "retriever"]
-    sizes = [
-        (len(as_text(result)), name, span)
-        for name, span, result in results
-        if before.start <= span.start < after.start and view.actor_of(span) == actor
-    ]
+def _start_of(result: _Result) -> datetime:
+    return result[1].start
+
+
+def _largest_result(results: list[_Result], before: Span, after: Span) -> tuple[str, Span] | None:
+    first, last = (bisect_left(results, call.start, key=_start_of) for call in (before, after))
+    sizes = [(len(as_text(result)), name, span) for name, span, result in results[first:last]]
     largest = max(sizes, key=lambda size: size[0], default=None)
     return largest[1:] if largest and largest[0] > 0.6 * sum(size[0] for size in sizes) else None
 
@@ -80,6 +84,8 @@ def _growth(source: tuple[str, Span], growth: int, usual: int, later: list[Span]
 
 
 def cache_miss(view: RunView) -> Iterator[Finding]:
+    text_of = once_each(_text)
+
     def long_calls(calls: list[Span]) -> list[Span]:
         return [
             call
@@ -92,9 +98,8 @@ def cache_miss(view: RunView) -> Iterator[Finding]:
         first = calls[0]
         for turn in () if _usage(first).cache_read_tokens else view.earlier_turns[:1]:
             if turn.end and first.start - turn.end < _CACHE_LIFE and first.model in turn.models:
-                calls = [c for c in long_calls(model_calls(turn)) if c.model == first.model][
-                    -1:
-                ] + calls
+                earlier = [c for c in long_calls(model_calls(turn)) if c.model == first.model]
+                calls = earlier[-1:] + calls
         pairs = [
             (before, after)
             for before, after in pairwise(calls)
@@ -104,7 +109,7 @@ def cache_miss(view: RunView) -> Iterator[Finding]:
             (before, after, tokens)
             for before, after in pairs
             if not _usage(after).cache_read_tokens
-            if (tokens := _resent_tokens(before, after)) >= _SHORTEST_CACHED
+            if (tokens := _resent_tokens(before, after, text_of)) >= _SHORTEST_CACHED
         ]
         resent = sum(tokens for _, _, tokens in missed)
         # Caches drop the odd entry, which nobody can mend.
@@ -143,14 +148,14 @@ def _shared_length(one: str, other: str) -> int:
     return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
 
 
-def _resent_tokens(before: Span, after: Span) -> int:
+def _resent_tokens(before: Span, after: Span, text_of: Callable[[object], str]) -> int:
     """The start that two prompts share, reading past one small difference such as a time."""
     old, new = _pieces(before), _pieces(after)
     if len(old) > 1 and old == new[: len(old)]:
         return min(_usage(before).input_tokens, _usage(after).input_tokens)
-    texts = list(map(_text, new))
+    texts = list(map(text_of, new))
     shared, differed = 0, False
-    for was, text in zip(map(_text, old), texts, strict=False):
+    for was, text in zip(map(text_of, old), texts, strict=False):
         if was == text:
             shared += len(text)
             continue

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from itertools import pairwise
 from statistics import median
 
-from tracekit.analysis.findings.run_view import RunView, quote
+from tracekit.analysis.findings.run_view import RunView, indexed, quote
 from tracekit.model.display import format_duration
-from tracekit.model.span import MODEL_KINDS, Span
+from tracekit.model.span import MODEL_KINDS, Kind, Span
 from tracekit.model.trace import Finding
 
 #: No step is called stalled before this many seconds.
@@ -55,20 +56,24 @@ def retry_storm(view: RunView) -> Iterator[Finding]:
 def stalled(view: RunView) -> Iterator[Finding]:
     if view.now is None or view.trace.status != "running":
         return
+    finished = (s for trace in (view.trace, *view.similar) for s in trace.spans if s.status == "ok")
+    by_name = cache(lambda: indexed(((span.name, span.kind), span) for span in finished))
+
+    @cache
+    def durations(name: str, kind: Kind, model: str) -> list[float]:
+        # A reply may name a dated release of the model that a running call asked for.
+        like = (s for s in by_name().get((name, kind), ()) if (s.model or "").startswith(model))
+        return sorted(span.duration for span in like if span.duration is not None)
+
     for span in view.innermost([span for span in view.spans if span.status == "running"]):
         # A parent between two steps is at work for as long as its children keep ending.
-        ends = (child.end for child in view.spans if child.parent_id == span.id and child.end)
+        ends = (child.end for child in view.children.get(span.id, ()) if child.end)
         waited = (view.now - max(ends, default=span.start)).total_seconds()
         if waited < SHORTEST_STALL:
             continue
-        like = [
-            other.duration
-            for trace in (view.trace, *view.similar)
-            for other in trace.spans
-            if other.status == "ok" and other.duration is not None and _are_alike(span, other)
-        ]
+        like = durations(span.name, span.kind, span.model or "")
         if len(like) >= _FEWEST_LIKE:
-            if waited < max(_TIMES_USUAL * median(like), 2 * max(like)):
+            if waited < 2 * like[-1] or waited < _TIMES_USUAL * median(like):
                 continue
             evidence = f"{len(like)} like it took a median of {format_duration(median(like))}."
         elif span.kind in MODEL_KINDS and waited >= _HUNG_MODEL:
@@ -82,9 +87,3 @@ def stalled(view: RunView) -> Iterator[Finding]:
             evidence,
             "Give the step a timeout, and look at what it is waiting for.",
         )
-
-
-def _are_alike(span: Span, other: Span) -> bool:
-    # A reply may name a dated release of the model that a running call asked for.
-    same_model = (other.model or "").startswith(span.model or "")
-    return (span.name, span.kind) == (other.name, other.kind) and same_model

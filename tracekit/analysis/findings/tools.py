@@ -4,33 +4,39 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from tracekit.analysis.findings.loops import LIMIT_ERRORS
+from tracekit.analysis.findings.loops import LIMIT_ERRORS, step_limit
 from tracekit.analysis.findings.replies import is_unparsed_output
 from tracekit.analysis.findings.run_view import (
     INVALID_TOOL,
     RunView,
     ToolUse,
     grouped,
+    messages_of,
     quote,
     times,
 )
+from tracekit.model.messages import is_message
 from tracekit.model.preview import as_text
 from tracekit.model.span import Span
 from tracekit.model.trace import Finding
 
 _WRONG_CALL = r"\(\) (got an unexpected keyword|missing \d+ required|takes \d+|got multiple values)"
 _REJECTION = re.compile(r"Too many arguments to single-input tool|Error invoking tool .* kwargs")
+_NO_SUCH_TOOL = re.compile(r"(?:Error: )?(.{1,200}) is not a valid tool, try one of \[(.*)\]")
+#: Below this the model has invented a tool, not misspelt one, and the nearest would mislead.
+_LEAST_LIKENESS = 0.5
 
 
 def unknown_tool(view: RunView) -> Iterator[Finding]:
     for asked in grouped((name, (span, name, known)) for span, name, known in _unknown(view)):
         span, name, known = asked[0]
-        nearest = get_close_matches(name, known, n=1, cutoff=0)
+        folded = {tool.casefold(): tool for tool in known}
+        nearest = get_close_matches(name.casefold(), folded, n=1, cutoff=_LEAST_LIKENESS)
         yield Finding(
             "unknown_tool",
             span.id,
             f"The model asked{times(len(asked))} for the tool “{quote(name, 60)}”, which it does"
-            " not have." + (f" The nearest is “{nearest[0]}”." if nearest else ""),
+            " not have." + (f" The nearest is “{folded[nearest[0]]}”." if nearest else ""),
             f"Tools offered: {quote(', '.join(known)) or 'none'}",
             "Have the prompt name only the agent's tools, spelt exactly, or add this one.",
         )
@@ -46,11 +52,30 @@ def _unknown(view: RunView) -> list[tuple[Span, str, list[str]]]:
         if known and declared and part.get("name") not in known:
             found.append((call, str(part.get("name")), known))
     asked = {name for _, name, _ in found}
-    for use in view.tool_uses:
-        if use.span.name == INVALID_TOOL and use.name not in (INVALID_TOOL, *asked):
-            known = list(map(str, use.arguments.get("available_tool_names") or ()))
-            found.append((use.span, use.name, known))
+    for span, result in _refusals(view):
+        refusal = _NO_SUCH_TOOL.match(result) if isinstance(result, str) else None
+        if refusal and refusal[1] not in asked:
+            found.append((span, refusal[1], [name for name in refusal[2].split(", ") if name]))
     return found
+
+
+def _refusals(view: RunView) -> list[tuple[Span, object]]:
+    """What the framework told a model whose tools were described only in its prompt."""
+    nodes = [span for span in view.spans if span.kind == "chain" and isinstance(span.output, dict)]
+    from_nodes: list[tuple[Span, object]] = [
+        (span, part.get("response"))
+        for span in nodes
+        if isinstance(results := span.output.get("messages"), list) and results
+        if is_message(results[0]) and results[0]["role"] == "tool"
+        for message in messages_of(results)
+        for part in message["parts"]
+        if part.get("is_error")
+    ]
+    uses = (use for use in view.tool_uses if use.failed or use.span.name == INVALID_TOOL)
+    # A node's refusal is quoted in the next prompt, and would count twice.
+    return from_nodes + [
+        (u.span, u.result) for u in uses if u.span.kind == "tool" or not from_nodes
+    ]
 
 
 def bad_arguments(view: RunView) -> Iterator[Finding]:
@@ -90,6 +115,7 @@ def _failed(view: RunView) -> list[ToolUse]:
         use
         for use in failed
         if use.name not in unknown
+        and use.span.name != INVALID_TOOL
         and (use.span.kind != "tool" or use.span.id in source_ids)
         and not (use.span.error and use.span.error.type in LIMIT_ERRORS)
         and not is_unparsed_output(use)
@@ -115,9 +141,17 @@ def _error_of(use: ToolUse) -> str:
 
 
 def _recovery(view: RunView, last_failure: ToolUse) -> str:
-    later = [use for use in view.tool_uses if use.span.start > last_failure.span.start]
-    if any(use.name == last_failure.name and not use.failed for use in later):
+    if any(_makes_up_for(view, last_failure, use) for use in view.tool_uses):
         return " The agent recovered: a later call succeeded."
-    if view.trace.status == "ok":
-        return " The agent went on and answered without its result."
-    return " The agent did not recover." if view.trace.status == "error" else ""
+    if view.trace.status == "error" or any(step_limit(view)):
+        return " The agent did not recover."
+    answered = view.trace.status == "ok"
+    return " The agent went on and answered without its result." if answered else ""
+
+
+def _makes_up_for(view: RunView, failure: ToolUse, use: ToolUse) -> bool:
+    if use.name != failure.name or use.failed or use.span.start <= failure.span.start:
+        return False
+    # Another call that the same reply asked for is no second try.
+    is_retry = use.arguments == failure.arguments or not view.calls
+    return is_retry or view.call_between(failure.span, use.span) is not None
