@@ -7,7 +7,7 @@ import threading
 import pytest
 from click.testing import CliRunner
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 
 import tracekit
 from tests.support import run_python, weather_agent
@@ -102,6 +102,13 @@ def test_a_prompt_takes_the_other_columns(provider):
     rows = [{"input": "Tea", "language": "Dutch", "note": "unused", "expected": "ok"}]
     assert tracekit.evaluate(chain, rows, exact).passed
     assert provider.requests[0].body["messages"][0]["content"] == "Tea in Dutch"
+
+
+def test_a_chain_that_takes_a_bare_question(provider):
+    gather = {"context": lambda question: "Notes.", "question": RunnablePassthrough()}
+    chain = gather | ChatPromptTemplate([("user", "{context} {question}")]) | provider.chat_model()
+    assert tracekit.evaluate(chain, [("Why?", "ok")], exact).passed
+    assert provider.requests[0].body["messages"][0]["content"] == "Notes. Why?"
 
 
 def test_each_example_is_a_new_conversation(provider):

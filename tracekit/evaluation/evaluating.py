@@ -72,7 +72,7 @@ async def aevaluate(
 ) -> Experiment:
     """`evaluate` on the caller's event loop. Cancelling it stores what has finished."""
     options = (name, concurrency, max_cost, project, store)
-    run = await call(_Evaluation, target, dataset, scorers, *options, True)
+    run: _Evaluation = await call(_Evaluation, target, dataset, scorers, *options, True)
     try:
         return await asyncio.create_task(run.run())
     except Exited as error:

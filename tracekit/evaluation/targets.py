@@ -141,7 +141,8 @@ def _input_keys(runnable: Any) -> list[str]:
             remembered = getattr(runnable.memory, "memory_variables", ())
             return [key for key in keys if key not in remembered] or ["input"]
         schema = runnable.get_input_jsonschema()
-        return list(schema.get("required") or schema.get("properties", ()))
+        keys = schema.get("required") or schema.get("properties", ())
+        return [key for key in keys if key != "root"]  # pydantic's name for a bare value
     return []
 
 

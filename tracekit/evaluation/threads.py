@@ -35,11 +35,11 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 
     context = contextvars.copy_context()
     threading.Thread(target=context.run, args=[work], name="tracekit-example", daemon=True).start()
-    value, error = await asyncio.wrap_future(outcome)
-    if isinstance(error, KeyboardInterrupt | SystemExit | StopIteration):
-        raise Exited from error
-    if error is not None:
-        raise error
+    value, raised = await asyncio.wrap_future(outcome)
+    if isinstance(raised, KeyboardInterrupt | SystemExit | StopIteration):
+        raise Exited from raised
+    if raised is not None:
+        raise raised
     return await value if inspect.isawaitable(value) else value
 
 

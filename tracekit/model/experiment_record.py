@@ -5,7 +5,7 @@ summary, so that a list need not read the examples.
 """
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -20,6 +20,8 @@ from tracekit.model.experiment import (
 from tracekit.model.experiment_table import headline
 from tracekit.model.span import Span
 from tracekit.model.trace import DEFAULT_PROJECT, Trace
+
+T = TypeVar("T")
 
 #: Kept as pairs: a value under a key such as "password" would be taken for a credential.
 _BY_SCORE = ("scores", "comments", "scorer_errors", "means")
@@ -70,7 +72,7 @@ def _encode(record: Any, kind: Any, without: tuple[str, ...]) -> dict[str, Any]:
     return encoded
 
 
-def _decode(kind: Any, output: Any, rest: Any) -> Any:
+def _decode(kind: type[T], output: Any, rest: Any) -> T | None:
     """None if it is absent or damaged: any file may be imported as a trace."""
     try:
         by_score = {name: dict(output[name]) for name in _BY_SCORE if name in output}

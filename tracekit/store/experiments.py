@@ -5,6 +5,7 @@ from sqlalchemy import select
 from tracekit.analysis.pairing import Pair, pair_results
 from tracekit.model.experiment import EXPERIMENT_KEY, Experiment, Summary
 from tracekit.model.experiment_record import experiment_of, is_experiment, summary_of
+from tracekit.model.span import Span
 from tracekit.store.columns import label
 from tracekit.store.errors import TraceNotFound
 from tracekit.store.reading import whole_spans
@@ -25,7 +26,7 @@ def list_experiments(
     if project:
         statement = statement.where(traces.c.project == label(project))
     statement = statement.order_by(traces.c.start_us.desc(), traces.c.id)
-    roots = []
+    roots: list[Span] = []
     with store._reading() as connection:
         for pk, trace_id in connection.execute(statement.limit(limit).offset(offset)).all():
             rows = fetch(connection, f"{SELECT_ROWS} WHERE trace_pk = ? AND parent_id IS NULL", pk)
