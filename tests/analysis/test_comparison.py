@@ -96,6 +96,7 @@ def test_react_lines_up_with_a_graph(run):
         *[("question", "same"), ("llm", "only_b"), ("clock", "only_b")],
         *[("llm", "changed"), ("weather", "same")] * 2,
     ]
+    assert list(shown(comparison.rows[5].differences)) == ["Reply"]
     assert {"tool weather", "tool clock"} <= shown(comparison.settings).keys()
 
 

@@ -123,7 +123,7 @@ def _prompts(a: Step | None, b: Step | None) -> tuple[str, list[str]]:
     if any(step.addition is None for step in present):
         return "Prompt", ["\n\n".join(step.prompt) if step else "" for step in (a, b)]
     # So is passing on a result that the other run withheld.
-    echo_alike = len({len(step.addition or ()) - len(step.news) for step in present}) == 1
+    echo_alike = len({step.echoes for step in present}) == 1
     added = [(s.news if echo_alike else s.addition or []) if s else [] for s in (a, b)]
     return "Added to the prompt", ["\n\n".join(texts) for texts in added]
 

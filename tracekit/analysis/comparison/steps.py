@@ -29,6 +29,8 @@ class Step:
     addition: list[str] | None = None
     #: The addition, less the replies and results that earlier steps show.
     news: list[str] = field(default_factory=list)
+    #: How many of those it passes on.
+    echoes: int = 0
 
     @property
     def name(self) -> str:
@@ -87,19 +89,23 @@ def _read_prompts(steps: list[Step]) -> None:
     recent: deque[list[str]] = deque(maxlen=_RECENT_PROMPTS)
     shown: set[str] = set()
     reply = result = ""
+    last_input = None
     for step in steps:
         if step.span.kind == "tool":
             result = step.texts["Result"]
             shown.add(f"tool: {result}")
         elif step.span.kind == "llm":
-            step.prompt = message_texts(step.span.input)
+            step.prompt = message_texts(step.span.input, last_input, recent[0] if recent else [])
+            last_input = step.span.input
             additions = (_addition(earlier, step.prompt) for earlier in recent)
             step.addition = next((found for found in additions if found is not None), None)
-            step.news = [
-                text
-                for text in step.addition or ()
-                if text not in shown and not _is_scratchpad(text, reply, result)
-            ]
+            for text in step.addition or ():
+                if text in shown:
+                    step.echoes += 1
+                elif _is_scratchpad(text, reply, result):
+                    step.echoes += 2
+                else:
+                    step.news.append(text)
             recent.appendleft(step.prompt)
             reply = step.texts["Reply"]
             shown.add(f"assistant: {reply}")

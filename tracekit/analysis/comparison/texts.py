@@ -15,8 +15,11 @@ def text_of(value: Any) -> str:
     return json.dumps(plain, ensure_ascii=False, sort_keys=True)
 
 
-def message_texts(prompt: Any) -> list[str]:
-    """A text for each message."""
+def message_texts(prompt: Any, earlier: Any, earlier_texts: list[str]) -> list[str]:
+    """A text for each message. Writing a long chat's history anew each turn would be slow."""
+    goes_on = isinstance(prompt, list) and isinstance(earlier, list) and len(earlier_texts) > 1
+    if goes_on and prompt[: len(earlier)] == earlier and is_messages(prompt[len(earlier) :]):
+        return earlier_texts + [_plain(message) for message in prompt[len(earlier) :]]
     return [_plain(message) for message in prompt] if is_messages(prompt) else [text_of(prompt)]
 
 
