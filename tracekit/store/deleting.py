@@ -21,8 +21,9 @@ def delete_traces(store: Store, trace_ids: Iterable[str]) -> int:
             pks = [pk for (pk,) in fetch_in(connection, "SELECT pk FROM traces WHERE id IN", ids)]
             statement = "SELECT text_pk FROM trace_texts WHERE trace_pk IN"
             used = {pk for (pk,) in fetch_in(connection, statement, pks)}
-            for table in (*_OWNED, *sums.TABLES):
+            for table in _OWNED:
                 connection.execute(delete(table).where(table.c.trace_pk.in_(pks)))
+            sums.remove(connection, pks)
             connection.execute(delete(schema.traces).where(schema.traces.c.pk.in_(pks)))
             _delete_unused_texts(connection, sorted(used))
         deleted += len(pks)

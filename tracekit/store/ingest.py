@@ -81,7 +81,10 @@ def write(connection: Connection, batch: Batch) -> int:
     keys = fetch_in(connection, "SELECT id, pk FROM traces WHERE id IN", changes)
     by_key = {pk: changes[id] for id, pk in sorted(keys, key=lambda key: key[1])}
     _write_spans(connection, by_key)
-    summed = {pk: (change.summary.root, change.summary.tally.sums) for pk, change in by_key.items()}
+    summed = {
+        pk: (c.summary.root, c.summary.label("project") or DEFAULT_PROJECT, c.summary.tally.sums)
+        for pk, c in by_key.items()
+    }
     sums.save(connection, summed, (row.pk for row in stored.values()))
     return sum(len(change.taken) for change in changes.values())
 

@@ -128,6 +128,7 @@ def _sums_table(name: str, group: str | None, *columns: Column[Any]) -> Table:
         *([Column(group, _TEXT, primary_key=True)] if group else []),
         Column("start_us", BigInteger, primary_key=True),
         Column("trace_pk", BigInteger, primary_key=True),
+        *_required(_TEXT, "project"),
         *columns,
         Index(f"{name}_by_trace", "trace_pk"),
         sqlite_with_rowid=False,
@@ -143,6 +144,27 @@ trace_sums = _sums_table(
 )
 model_sums = _sums_table("model_sums", "model", *_required(BigInteger, *CALL_SUMS))
 tool_sums = _sums_table("tool_sums", "tool", *_required(BigInteger, *TOOL_SUMS))
+
+#: The statuses whose traces are counted, each in a column of its name.
+STATUS_SUMS = ("error", "abandoned", "running")
+
+
+def _rollup_table(name: str, labels: tuple[str, ...], *figures: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("start_us", BigInteger, primary_key=True),
+        *(Column(label, _TEXT, primary_key=True) for label in labels),
+        Column("slot", BigInteger, primary_key=True),
+        *_required(BigInteger, *figures),
+        sqlite_with_rowid=False,
+    )
+
+
+# What `rollups` keeps: the same sums by hour or day. The first figure is 0 for an empty group.
+hourly_sums = _rollup_table("hourly_sums", ("project",), "traces", *STATUS_SUMS, *CALL_SUMS)
+daily_model_sums = _rollup_table("daily_model_sums", ("project", "model"), *CALL_SUMS)
+daily_tool_sums = _rollup_table("daily_tool_sums", ("project", "tool"), *TOOL_SUMS)
 
 texts = Table(
     "texts",

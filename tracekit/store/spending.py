@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, func, null, select
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, and_, func, null, select
 
 from tracekit.model.totals import Totals, counted_calls
 from tracekit.model.totals_table import dearest_first
@@ -19,8 +19,8 @@ from tracekit.store.span_rows import row_of
 from tracekit.store.store import Store
 
 _DAY = 86_400 * 10**6
-_LABELS = {"project": traces.c.project, "user": traces.c.user_id, "session": traces.c.session_id}
-_GROUPINGS = ("model", "day", *_LABELS, "tag")
+_LABELS = {"user": traces.c.user_id, "session": traces.c.session_id}
+_GROUPINGS = ("model", "day", "project", *_LABELS, "tag")
 GROUPINGS = (*_GROUPINGS, "meta.KEY")
 _TOTALS = CALL_SUMS[: CALL_SUMS.index("saved_nano")]
 
@@ -46,14 +46,16 @@ def groups_of(connection: Connection, chosen: Selection, by: str) -> dict[str | 
     if by not in _GROUPINGS and not (by.startswith("meta.") and by != "meta."):
         raise QueryError(f"Cannot group by {by!r}. Use one of {', '.join(GROUPINGS)}.")
     if by == "day":
-        day = (trace_sums.c.start_us // _DAY).label("day")
-        days = _read(connection, _sums(day, chosen).group_by(day))
+        rows = chosen.rows(trace_sums)
+        days = _read(connection, _grouped(rows, (rows.c.start_us // _DAY).label("day")))
         return {to_time(day * _DAY).date().isoformat(): days[day] for day in sorted(days)}
     if by == "model":
-        figures = (func.sum(model_sums.c[name]) for name in _TOTALS)
-        sums = select(model_sums.c.model, *figures).where(*chosen.on(model_sums))
-        models = _read(connection, sums.group_by(model_sums.c.model))
+        rows = chosen.rows(model_sums)
+        models = _read(connection, _grouped(rows, rows.c.model))
         return dearest_first({name or None: totals for name, totals in models.items()})
+    if by == "project":
+        rows = chosen.rows(trace_sums)
+        return dearest_first(_read(connection, _grouped(rows, rows.c.project)))
     if by in _LABELS:
         sums = _sums(_LABELS[by], chosen).join(traces, traces.c.pk == trace_sums.c.trace_pk)
         return dearest_first(_read(connection, sums.group_by(_LABELS[by])))
@@ -81,6 +83,10 @@ def figures_of(totals: Totals) -> dict[str, Any]:
     figures = asdict(totals)
     del figures["exact_cost"]
     return figures | {"cost": None if totals.is_cost_unknown else totals.cost}
+
+
+def _grouped(rows: Subquery, key: ColumnElement[Any]) -> Select[Any]:
+    return select(key, *(func.sum(rows.c[name]) for name in _TOTALS)).group_by(key)
 
 
 def _sums(key: ColumnElement[Any], chosen: Selection) -> Select[Any]:

@@ -4,19 +4,20 @@ Everything in a trace counts at the moment when the trace started.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from bisect import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
     Text,
     bindparam,
-    case,
     cast,
     func,
     literal_column,
@@ -26,17 +27,13 @@ from sqlalchemy import (
 from tracekit.model.totals import Totals
 from tracekit.store.columns import to_time
 from tracekit.store.periods import Step, divide
-from tracekit.store.schema import CALL_SUMS, TOOL_SUMS, tool_sums, trace_sums
+from tracekit.store.schema import CALL_SUMS, STATUS_SUMS, TOOL_SUMS, tool_sums, trace_sums
 from tracekit.store.selection import Selection
 from tracekit.store.spending import groups_of, totals_of
 from tracekit.store.sql import fetch
 from tracekit.store.store import Store
 
-_COUNTS = (
-    func.count(),
-    *(func.count().filter(trace_sums.c.status == s) for s in ("error", "abandoned", "running")),
-    *(func.sum(trace_sums.c[name]) for name in CALL_SUMS),
-)
+_COUNTS = ("traces", *STATUS_SUMS, *CALL_SUMS)
 # As one text, which is several times quicker to fetch than a row for each.
 _DURATIONS = func.aggregate_strings(cast(trace_sums.c.duration_us, Text), ",")
 
@@ -98,13 +95,12 @@ def statistics(
         if not (extent := _extent(connection, chosen)):
             return None
         step, edges = divide(*extent, zone)
-        rows = list(_sums_between(connection, chosen, edges))
+        counts = _counts(connection, chosen, edges)
+        durations = _durations(connection, chosen, edges)
         tools = _tools(connection, chosen)
-    counts = [[int(each or 0) for each in row[1:]] for row in rows]
-    durations = [sorted(map(int, row[0].split(","))) if row[0] else [] for row in rows]
     periods = list(map(_period, pairwise(edges), counts, durations))
     total = [sum(column) for column in zip(*counts, strict=True)]
-    whole = _period((edges[0], edges[-1]), total, sorted(chain(*durations)))
+    whole = _period((edges[0], edges[-1]), total, *durations)
     return Statistics(whole, step, periods, groups, tools)
 
 
@@ -136,40 +132,55 @@ def _extent(connection: Connection, chosen: Selection) -> tuple[int, int] | None
     return first if chosen.since is None else chosen.since, last
 
 
-def _sums_between(
-    connection: Connection, chosen: Selection, edges: list[int]
-) -> Iterator[Sequence[Any]]:
-    start = trace_sums.c.start_us
-    sums = select(_DURATIONS, *_COUNTS)
-    if chosen.is_only_a_range:  # rows lie in order of time, so this spares the database a sort
-        low, high = (bindparam(name, type_=BigInteger) for name in ("low", "high"))
-        one = sums.where(start >= low, start < high)
-        inner = edges[1:-1]
-        first = edges[0] if chosen.since is None else chosen.since
-        last = edges[-1] if chosen.until is None else min(chosen.until, edges[-1])
-        for since, until in pairwise([first, *inner, last]):
-            yield connection.execute(one, {"low": since, "high": until}).one()
-        return
+def _counts(connection: Connection, chosen: Selection, edges: list[int]) -> list[list[int]]:
+    rows = chosen.rows(trace_sums, edges[1:-1])
     key = _period_start(edges[:-1]).label("period")
-    rows = connection.execute(sums.add_columns(key).where(*chosen.on(trace_sums)).group_by(key))
-    found = {row[-1]: row[:-1] for row in rows}
-    yield from (found.get(edge, [None] * (1 + len(_COUNTS))) for edge in edges[:-1])
+    sums = select(key, *(func.sum(rows.c[name]) for name in _COUNTS)).group_by(key)
+    found = {start: list(map(int, counts)) for start, *counts in connection.execute(sums)}
+    return [found.get(edge, [0] * len(_COUNTS)) for edge in edges[:-1]]
+
+
+def _durations(connection: Connection, chosen: Selection, edges: list[int]) -> list[list[int]]:
+    """Each period's, in order. Percentiles are exact, so this reads a number for each trace."""
+    start = trace_sums.c.start_us
+    if chosen.has_rollups:  # rows lie in order of time, so this spares the database a sort
+        low, high = (bindparam(name, type_=BigInteger) for name in ("low", "high"))
+        one = select(_DURATIONS).where(start >= low, start < high, *chosen.in_projects(trace_sums))
+        ranges = (chosen.clip(*period) for period in pairwise(edges))
+        texts = [connection.scalar(one, {"low": since, "high": until}) for since, until in ranges]
+    else:
+        key = _period_start(edges[:-1]).label("period")
+        grouped = select(key, _DURATIONS).where(*chosen.on(trace_sums)).group_by(key)
+        found = {row[0]: row[1] for row in connection.execute(grouped)}
+        texts = [found.get(edge) for edge in edges[:-1]]
+    return [sorted(msgspec.json.decode(f"[{text or ''}]")) for text in texts]
 
 
 def _period_start(starts: list[int]) -> ColumnElement[int]:
     """A binary search, since days and months differ in length."""
-    middle = len(starts) // 2
-    edge = literal_column(str(starts[middle]), BigInteger)
-    if not middle:
-        return cast(edge, BigInteger)
-    before, after = _period_start(starts[:middle]), _period_start(starts[middle:])
-    return case((trace_sums.c.start_us < edge, before), else_=after)
+
+    def search(starts: list[int]) -> str:
+        if not (middle := len(starts) // 2):
+            return str(starts[0])
+        before, after = search(starts[:middle]), search(starts[middle:])
+        return f"CASE WHEN start_us < {starts[middle]} THEN {before} ELSE {after} END"
+
+    return cast(literal_column(search(starts)), BigInteger)
 
 
-def _period(edges: tuple[int, int], counts: list[int], durations: list[int]) -> Period:
-    def percentile(rank: int) -> float | None:
-        return durations[(len(durations) * rank - 1) // 100] / 10**6 if durations else None
+def _percentile(runs: Sequence[list[int]], rank: int) -> float | None:
+    """Found without merging the sorted runs."""
+    if not (runs := [run for run in runs if run]):
+        return None
+    place = (sum(map(len, runs)) * rank - 1) // 100
+    if len(runs) == 1:
+        return runs[0][place] / 10**6
+    values = range(min(run[0] for run in runs), max(run[-1] for run in runs) + 1)
+    at = bisect(values, place, key=lambda value: sum(bisect(run, value) for run in runs))
+    return values[at] / 10**6
 
+
+def _period(edges: tuple[int, int], counts: list[int], *durations: list[int]) -> Period:
     traces, errors, abandoned, running, *calls, saved_nano, unvalued = counts
     return Period(
         start=to_time(edges[0]),
@@ -181,15 +192,16 @@ def _period(edges: tuple[int, int], counts: list[int], durations: list[int]) -> 
         totals=totals_of(calls),
         cache_savings=saved_nano / 10**9,
         unvalued_calls=unvalued,
-        p50=percentile(50),
-        p95=percentile(95),
+        p50=_percentile(durations, 50),
+        p95=_percentile(durations, 95),
     )
 
 
 def _tools(connection: Connection, chosen: Selection) -> list[ToolUse]:
     """Names that differ only in case are one tool, as they are to a query."""
-    sums = select(tool_sums.c.tool, *(func.sum(tool_sums.c[name]) for name in TOOL_SUMS))
-    statement = sums.where(*chosen.on(tool_sums)).group_by(tool_sums.c.tool)
+    rows = chosen.rows(tool_sums)
+    sums = select(rows.c.tool, *(func.sum(rows.c[name]) for name in TOOL_SUMS))
+    statement = sums.group_by(rows.c.tool).having(func.sum(rows.c.calls) > 0)
     tools: dict[str, ToolUse] = {}
     for name, *figures in connection.execute(statement):
         before = tools.get(name.lower(), ToolUse(name, 0, 0, 0, 0))

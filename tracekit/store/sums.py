@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, Table
 
+from tracekit.store import rollups
 from tracekit.store.columns import clamp
 from tracekit.store.schema import model_sums, tool_sums, trace_sums
 from tracekit.store.span_rows import SpanRow
-from tracekit.store.sql import chunks, insert_missing
+from tracekit.store.sql import chunks, fetch, in_dialect, insert_missing
 
 TABLES = (trace_sums, model_sums, tool_sums)
 _COST = 7
@@ -48,23 +49,40 @@ class Sums(msgspec.Struct, omit_defaults=True):
 
 
 def save(
-    connection: Connection, changed: Mapping[int, tuple[SpanRow, Sums]], stored: Iterable[int]
+    connection: Connection, changed: Mapping[int, tuple[SpanRow, str, Sums]], stored: Iterable[int]
 ) -> None:
-    """Write each trace's rows, given its root. Those in `stored` have older rows."""
-    for keys in chunks(pk for pk in stored if pk in changed):
-        for table in TABLES:
-            connection.execute(delete(table).where(table.c.trace_pk.in_(keys)))
+    """Write each trace's rows, given its root and project. Those in `stored` have older rows."""
+    old = _take_rows(connection, [pk for pk in stored if pk in changed])
     traces: list[tuple[Any, ...]] = []
     models: list[tuple[Any, ...]] = []
     tools: list[tuple[Any, ...]] = []
-    for pk, (root, sums) in changed.items():
-        key = (root.start_us, pk)
+    for pk, (root, project, sums) in changed.items():
+        key = (root.start_us, pk, project)
         total = [sum(column) for column in zip([0] * 13, *sums.models.values(), strict=True)]
         traces.append((*key, root.status, _duration(root), *_call_columns(total)))
         models += ((name, *key, *_call_columns(each)) for name, each in sums.models.items())
         tools += ((name, *key, *map(clamp, each)) for name, each in sums.tools.items())
-    for table, rows in zip(TABLES, (traces, models, tools), strict=True):
+    new = dict(zip(TABLES, (traces, models, tools), strict=True))
+    for table, rows in new.items():
         insert_missing(connection, table, rows)
+    rollups.replace(connection, old, new)
+
+
+def remove(connection: Connection, trace_pks: Sequence[int]) -> None:
+    """This needs the whole store's lock."""
+    rollups.replace(connection, _take_rows(connection, trace_pks), {})
+    rollups.drop_empty(connection)
+
+
+def _take_rows(connection: Connection, trace_pks: Sequence[int]) -> rollups.Rows:
+    taken: dict[Table, list[Any]] = {table: [] for table in TABLES}
+    for keys in chunks(trace_pks):
+        for table, rows in taken.items():
+            condition = f"trace_pk IN ({', '.join('?' * len(keys))})"
+            rows += fetch(connection, f"SELECT * FROM {table.name} WHERE {condition}", *keys)
+            statement = in_dialect(connection, f"DELETE FROM {table.name} WHERE {condition}")
+            connection.exec_driver_sql(statement, tuple(keys))
+    return taken
 
 
 def _duration(row: SpanRow) -> int | None:

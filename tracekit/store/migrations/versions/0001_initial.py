@@ -75,10 +75,11 @@ def upgrade() -> None:
         " reasoning_tokens cost_nano cost_atto unpriced_calls estimated_calls uncertain_calls"
         " saved_nano unvalued_calls"
     )
+    tools = "calls errors ended_calls duration_us"
     for table, group, labels, figures in (
-        ("trace_sums", "", "status", f"duration_us? {calls}"),
-        ("model_sums", "model", "", calls),
-        ("tool_sums", "tool", "", "calls errors ended_calls duration_us"),
+        ("trace_sums", "", "project status", f"duration_us? {calls}"),
+        ("model_sums", "model", "project", calls),
+        ("tool_sums", "tool", "project", tools),
     ):
         op.create_table(
             table,
@@ -89,6 +90,19 @@ def upgrade() -> None:
             sqlite_with_rowid=False,
         )
         _index(f"{table}_by_trace", table, "trace_pk")
+    for table, labels, figures in (
+        ("hourly_sums", "project", f"traces error abandoned running {calls}"),
+        ("daily_model_sums", "project model", calls),
+        ("daily_tool_sums", "project tool", tools),
+    ):
+        op.create_table(
+            table,
+            *_columns(sa.BigInteger, "start_us", primary_key=True),
+            *_columns(_TEXT, labels, primary_key=True),
+            *_columns(sa.BigInteger, "slot", primary_key=True),
+            *_columns(sa.BigInteger, figures),
+            sqlite_with_rowid=False,
+        )
 
     op.create_table(
         "texts",

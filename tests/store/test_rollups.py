@@ -1,0 +1,71 @@
+import random
+from dataclasses import replace
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.store.spans import span, trace_id
+from tracekit.model.span import Usage
+from tracekit.store import ingest
+from tracekit.store.deleting import delete_traces
+from tracekit.store.packing import Packer
+from tracekit.store.rollups import ROLLUPS
+from tracekit.store.statistics import statistics
+
+CALL = {"kind": "llm", "model": "m", "usage": Usage(10, 1), "cost": 0.5}
+
+
+def run(number, pick):
+    """Children first: the root then moves the trace to another time and project."""
+    spans = [
+        span(2, trace=number, parent=1, **{**CALL, "model": pick.choice("mn")}),
+        span(3, trace=number, parent=1, kind="tool", name=pick.choice("st")),
+        span(1, trace=number, end=pick.randint(1, 99), project=pick.choice("ab")),
+    ]
+    spans[2].status = pick.choice(["ok", "ok", "error"])
+    for each in spans:
+        shift = timedelta(seconds=pick.randrange(8 * 86_400))
+        yield replace(each, start=each.start + shift, end=each.end + shift)
+
+
+def test_rollups_give_what_the_traces_own_rows_give(store):
+    pick = random.Random(1)
+    for batch in zip(*(run(number, pick) for number in range(1, 301)), strict=True):
+        store.add(batch)
+    delete_traces(store, map(trace_id, range(1, 301, 7)))
+    for query, by, zone in (
+        ("", "model", "UTC"),
+        ("project:a", "day", "Asia/Kolkata"),
+        ("-project:a since:2025-03-02T07:10:00Z until:2025-03-07T19:40:00Z", "model", "UTC"),
+        ("since:2025-03-03T07:10:00Z until:2025-03-03T19:40:00Z", "project", "Asia/Kathmandu"),
+    ):
+        found = statistics(store, query, by, ZoneInfo(zone))
+        assert found == statistics(store, f"{query} -user:nobody", by, ZoneInfo(zone))
+        durations = sorted(trace.duration for trace in store.traces(query))
+        assert found.whole.traces == len(durations)
+        assert found.whole.p50 == durations[(len(durations) - 1) // 2]
+
+    delete_traces(store, map(trace_id, range(1, 301)))
+    with store._reading() as connection:
+        assert not any(connection.execute(table.select()).all() for table, _ in ROLLUPS.values())
+
+
+def test_an_absurd_figure_spoils_no_other_traces_sums(store):
+    store.add([span(trace=1, **CALL)])
+    for number in (2, 3):
+        store.add([span(trace=number, **{**CALL, "usage": Usage(2**63 - 1, 0)})])
+    delete_traces(store, [trace_id(2), trace_id(3)])
+    assert statistics(store).whole.totals.input_tokens == 10
+
+
+@pytest.mark.parametrize("store_location", ["postgresql"], indirect=True)
+def test_writers_in_the_same_hour_do_not_wait_for_each_other(store):
+    batch = ingest.prepare(
+        [span(trace=1, **CALL, name="held", input=1, metadata={"a": 1})], Packer()
+    )
+    store.add([span(trace=3, **CALL)])
+    with store._database.writing(batch) as connection:
+        ingest.write(connection, batch)
+        store.add([span(trace=2, **CALL)])
+    assert statistics(store).groups["m"].calls == 3
