@@ -18,10 +18,11 @@ DANISH = "LOCALE_PROVIDER icu ICU_LOCALE 'da'"
 
 # The shell outlives a test run that is killed, sees its input close, and cleans up.
 _SERVE = """
-trap '"$BIN/pg_ctl" stop -s -D data -m immediate; rm -rf "$PWD"' EXIT
+trap '"$BIN/pg_ctl" stop -s -D data -m "$STOP"; [ "$STOP" = fast ] || rm -rf "$PWD"' EXIT
 trap '' PIPE
 set -e
 printf %s "$PASSWORD" >password
+[ -d data ] ||
 "$BIN/initdb" -D data -U admin --pwfile password -A scram-sha-256 -E UTF8 --no-locale -N >log
 "$BIN/pg_ctl" start -s -w -D data -l log -o "$OPTIONS" </dev/null >&2 || { cat log >&2; exit 1; }
 echo ready
@@ -58,22 +59,26 @@ def run_sql(url, statement):
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(keep=None):
+    """`keep` names a folder in which the data outlives the server."""
     binaries = _find_binaries()
     if not (binaries and find_spec("psycopg") and os.name == "posix"):
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up("No PostgreSQL: this needs initdb on PATH, psycopg and a POSIX shell.")
     # Not under pytest's folder, which only its owner may enter: PostgreSQL refuses to be root.
-    folder = tempfile.mkdtemp(prefix="tracekit-postgres-")
+    folder = Path(keep or tempfile.mkdtemp(prefix="tracekit-postgres-"))
+    folder.mkdir(exist_ok=True)
+    is_new = not (folder / "data").exists()
     user = "nobody" if os.geteuid() == 0 else None
     if user:
         shutil.chown(folder, user)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = f"-h 127.0.0.1 -p {port} -k '' -c fsync=off -c full_page_writes=off"
+    variables = {"BIN": binaries, "OPTIONS": options, "PASSWORD": PASSWORD}
     with subprocess.Popen(
         ["sh", "-c", _SERVE],
-        env={"PATH": os.defpath, "BIN": binaries, "OPTIONS": options, "PASSWORD": PASSWORD},
+        env={"PATH": os.defpath, "STOP": "fast" if keep else "immediate", **variables},
         cwd=folder,
         user=user,
         stdin=subprocess.PIPE,
@@ -84,7 +89,8 @@ def running_postgres():
         assert shell.stdout.readline() == "ready\n", "PostgreSQL did not start"
         try:
             server = Postgres(port)
-            server.administer(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
+            if is_new:
+                server.administer(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
             yield server
         finally:
             shell.communicate("\n")

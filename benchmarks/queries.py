@@ -1,0 +1,146 @@
+"""How long the dashboard's pages take on a small store and on a large one.
+
+    python benchmarks/queries.py --keep stores
+
+Building a million spans takes minutes. With `--keep`, it can be interrupted and is done once.
+Both stores cover the same thirty days. Pages go through the Flask application, without a socket.
+The last column is measured while another process adds twenty traces a second.
+"""
+
+import argparse
+import math
+import multiprocessing
+import random
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from support import large_store
+
+from tracekit.store import Store
+from tracekit.store.deleting import delete_traces
+from tracekit_dashboard import create_app
+
+sys.path.append(str(Path(__file__).parent.parent))
+from tests.postgres import run_sql, running_postgres
+
+#: `{number}` and `{trace}` are those of another trace each time.
+PAGES = {
+    "List": "/",
+    "List, dearest first": "/?sort=-cost",
+    "Filter: errors of a project": "/?q=status:error project:billing",
+    "Filter: common tool and model": "/?q=tool:weather model:gpt-4o",
+    "Filter: rare metadata": "/?q=meta.request:r{number}",
+    "Search: common word": "/?q=refund",
+    "Search: rare word": "/?q=ticket{number:07d}",
+    "Search: phrase of common words": '/?q="late parcel"',
+    "Trace": "/traces/{trace}",
+    "Sessions, filtered": "/sessions?q=tag:web",
+    "Costs": "/costs",
+    "Costs of a project": "/costs?q=project:search",
+    "Costs by user": "/costs?by=user",
+    "Costs, filtered": "/costs?q=tag:web",
+}
+_FEWEST_ROUNDS = 3
+_WRITTEN_FROM = 10**8
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--sizes", type=int, nargs=2, default=[100_000, 1_000_000], metavar="SPANS")
+    parser.add_argument("--only", choices=["sqlite", "postgresql"])
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build here, or reuse")
+    parser.add_argument("--build-only", action="store_true")
+    parser.add_argument("--rounds", type=int, default=20, help="requests for each figure")
+    parser.add_argument("--seconds", type=float, default=0.5, help="stop a figure's rounds early")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.keep or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        if options.only != "postgresql":
+            run("SQLite", [str(folder / f"{size}.db") for size in options.sizes], options)
+        if options.only != "sqlite":
+            with running_postgres(options.keep and folder / "postgres") as server:
+                run("PostgreSQL", [database(server, size) for size in options.sizes], options)
+
+
+def database(server, size):
+    name = f"spans_{size}"
+    if (name,) not in run_sql(server.url("postgres"), "SELECT datname FROM pg_database"):
+        server.administer(f"CREATE DATABASE {name} OWNER app")
+    return server.url(name)
+
+
+def run(title, locations, options):
+    for location, size in zip(locations, options.sizes, strict=True):
+        large_store.fill(location, size)
+    if options.build_only:
+        return
+    columns = []
+    for location, size in zip(locations, options.sizes, strict=True):
+        with Store(location) as store:
+            traces, spans = large_store.totals(store)
+            assert spans == size, f"{spans:,} spans are stored, not {size:,}"
+            client = create_app(store).test_client()
+            columns.append([p95(client, page, traces, options) for page in PAGES.values()])
+            if location is locations[-1]:
+                with writing(store, location):
+                    columns.append([p95(client, page, traces, options) for page in PAGES.values()])
+    small, large = options.sizes
+    print(f"\n| {title}, p95 in ms | {small:,} spans | {large:,} spans | Ratio | While writing |")
+    print("|---|--:|--:|--:|--:|")
+    for name, few, many, busy in zip(PAGES, *columns, strict=True):
+        print(f"| {name} | {few:.0f} | {many:.0f} | {many / few:.1f} | {busy:.0f} |", flush=True)
+
+
+def p95(client, page, traces, options):
+    """By nearest rank, after one request that compiles the templates and statements."""
+    pick, times = random.Random(1), []
+    while len(times) <= _FEWEST_ROUNDS or (
+        len(times) <= options.rounds and sum(times[1:]) < options.seconds
+    ):
+        number = pick.randrange(traces)
+        url = page.format(number=number, trace=large_store.trace_id(number))
+        start = time.perf_counter()
+        response = client.get(url)
+        times.append(time.perf_counter() - start)
+        assert response.status_code == 200, url
+        has_results = "/traces/" in response.text or "/session?" in response.text
+        assert has_results or traces < 5000, f"{url} is empty"
+    return sorted(times[1:])[math.ceil(0.95 * len(times[1:])) - 1] * 1000
+
+
+@contextmanager
+def writing(store, location):
+    """Leaves the store as it was."""
+    context = multiprocessing.get_context("spawn")
+    written, stop = context.Value("i", 0), context.Event()
+    writer = context.Process(target=write, args=(location, written, stop), daemon=True)
+    before = large_store.totals(store)[1]
+    writer.start()
+    try:
+        while not written.value and writer.is_alive():
+            time.sleep(0.01)
+        yield
+    finally:
+        stop.set()
+        writer.join()
+        added = large_store.totals(store)[1] - before
+        numbers = range(_WRITTEN_FROM, _WRITTEN_FROM + written.value)
+        delete_traces(store, map(large_store.trace_id, numbers))
+    assert writer.exitcode == 0, "the writer failed"
+    assert added == written.value * large_store.SPANS_PER_TRACE, "spans were lost"
+
+
+def write(location, written, stop):
+    with Store(location) as store:
+        while not stop.wait(0.05):
+            start = large_store.START + large_store.MONTH * 0.999
+            store.add(large_store.agent_run(_WRITTEN_FROM + written.value, start))
+            written.value += 1
+
+
+if __name__ == "__main__":
+    main()
