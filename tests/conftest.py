@@ -8,6 +8,7 @@ from tracekit import faults
 from tracekit.analysis.findings import detectors
 from tracekit.core import scope, settings
 from tracekit.cost.user_prices import forget_prices
+from tracekit.privacy import choices, policy
 from tracekit.store.location import set_default_location
 
 for name in list(os.environ):
@@ -44,6 +45,8 @@ def _undo_init():
     scope.process_scope = scope.EMPTY
     set_default_location(None)
     settings.chosen.clear()
+    choices.forget()
+    policy.reload()
     detectors.clear()
 
 

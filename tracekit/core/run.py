@@ -33,6 +33,7 @@ from tracekit.model.span import (
     copy_span,
     with_bill,
 )
+from tracekit.privacy import policy
 
 # Not the module's shared generator: applications seed that one, and depend on its sequence.
 _ids = random.Random()
@@ -77,6 +78,8 @@ class Run:
     on_cut_off: Callable[[], None] | None = None
     #: Lets the source write what it knows so far into a copy of an open model span.
     sketch: Callable[[Span], None] | None = None
+    #: Whether any of its listeners is async.
+    has_mailboxes = False
     _is_spending = False
     _billed_below: tuple[Listener, ...] = ()
     _cut_off = False
@@ -101,6 +104,8 @@ class Run:
         if busy := busy_handlers.get():
             self.inherited = tuple(x for x in self.inherited if not _holds(busy, x.handler))
         self.listeners = self.inherited
+        if parent and parent.has_mailboxes:
+            self.has_mailboxes = True
         above = parent.span if parent and parent._is_traced else None
         self._is_traced: bool = above is not None
         self.span: Span = Span(
@@ -115,6 +120,8 @@ class Run:
             metadata=metadata or {},
             call=ModelCall() if kind in MODEL_KINDS else None,
         )
+        if policy.in_use:
+            policy.stamp(self.span, above)
 
     def start(self, is_async: Callable[[], bool]) -> None:
         """Announce the span. `is_async` is asked only if an async handler needs to know."""
@@ -227,6 +234,7 @@ class Run:
         if self.is_heard_by(handler) or _holds(busy_handlers.get(), handler):
             return False
         added = (attach(handler, handler._is_async and is_async()),)
+        self.has_mailboxes |= handler._is_async
         self._is_traced |= not handler._only_counts
         self.listeners += added
         self._own += added

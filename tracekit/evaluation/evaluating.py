@@ -30,6 +30,7 @@ from tracekit.model.experiment import (
 )
 from tracekit.model.experiment_table import headline
 from tracekit.model.trace import DEFAULT_PROJECT
+from tracekit.privacy.policy import keeping_all
 from tracekit.store.errors import StoreError
 from tracekit.store.location import Location, is_server, resolve_location
 from tracekit.store.scores import set_scores
@@ -114,6 +115,7 @@ class _Evaluation:
     async def run(self) -> Experiment:
         """Must be a task of its own."""
         leave_enclosing_runs()
+        keeping_all.set(True)
         size, start = len(self._examples), datetime.now(UTC)
         root = span(self._name, input="Evaluation", metadata={EXPERIMENT_KEY: size})
         try:

@@ -7,7 +7,8 @@ from numbers import Real
 from typing import Any
 
 from tracekit.core import settings
-from tracekit.store.errors import StoreUnavailable
+from tracekit.privacy import policy
+from tracekit.store.errors import StoreUnavailable, TraceNotFound
 from tracekit.store.location import Location, display_location, is_server, resolve_location
 from tracekit.store.scores import set_score
 from tracekit.store.store import Store
@@ -43,4 +44,10 @@ def score(
             f"{display_location(location)} is a server, which takes traces but not scores."
             " Score the trace on its page there, or pass the server's database as `store`."
         )
-    set_score(_store_at(location), trace_id, name, number, comment)
+    if isinstance(comment, str):
+        comment = policy.protected_text(comment)
+    try:
+        set_score(_store_at(location), trace_id, name, number, comment)
+    except TraceNotFound:
+        if policy.is_sampled(trace_id):
+            raise

@@ -9,7 +9,8 @@ from tracekit.core.handler import Handler
 from tracekit.handlers import otel_context
 from tracekit.handlers.otel_routes import Export, Route, application_route, has_same_ids, own_route
 from tracekit.model.span import Span
-from tracekit.otel import endpoint
+from tracekit.otel import endpoint, outgoing
+from tracekit.privacy import policy
 
 
 class OTelHandler(Handler):
@@ -43,13 +44,16 @@ class OTelHandler(Handler):
 
     def __getstate__(self) -> dict[str, Any]:
         # Providers cannot travel to another process, so the copy uses those that it finds there.
-        return vars(self) | dict.fromkeys(("_meter_provider", "_given", "_own"))
+        own = dict.fromkeys(("_meter_provider", "_given", "_own"))
+        return vars(self) | own | {"_privacy": policy.for_another_process()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        policy.adopt(state.pop("_privacy"))
         vars(self).update(state)
         self._connect(None)
 
     def _connect(self, tracer_provider: trace.TracerProvider | None) -> None:
+        policy.reload()
         self._is_on = not (settings.is_on("TRACEKIT_DISABLED") or endpoint.is_sdk_disabled())
         self._given: Route | None = None
         self._own: Route | None = None
@@ -64,7 +68,12 @@ class OTelHandler(Handler):
     def on_span_start(self, span: Span) -> None:
         if not self._is_on or (route := self._route()) is None or not self._claim(span, route):
             return
-        otel_span = route.start(span, otel_context.parent_context(span, route))
+        if not policy.is_dropped(span):
+            otel_span = route.start(span, otel_context.parent_context(span, route))
+        elif outgoing.is_counted(span):  # the metrics count every call
+            otel_span = trace.NonRecordingSpan(trace.get_current_span().get_span_context())
+        else:
+            return
         meters = self._meter_provider or _global_meter_provider()
         otel_context.remember(
             Export(span, route, otel_span, self._content, meters, self._is_automatic)

@@ -19,6 +19,7 @@ from tracekit.model.span import Span
 from tracekit.otel import conventions, endpoint, outgoing, own_attributes
 from tracekit.otel.metrics import Instruments
 from tracekit.otel.trimming import fit
+from tracekit.privacy import policy
 from tracekit.store.forks import no_fork
 from tracekit.store.outbox import Outbox, exiting, finish_outboxes
 
@@ -59,7 +60,8 @@ class Route(Outbox[Export]):
     def start(self, span: Span, parent: Context) -> trace.Span:
         operation = outgoing.operation_of(span)
         return self._tracer.start_span(
-            outgoing.name_of(span),
+            # A name that may need redacting is given at the end, off the application's thread.
+            (operation or span.kind) if policy.choices_of(span) else outgoing.name_of(span),
             parent,
             outgoing.kind_of(span),
             {conventions.OPERATION: operation} if operation else None,

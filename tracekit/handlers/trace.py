@@ -1,6 +1,7 @@
 """Records spans to the store: by handler, for a block, or for the whole process."""
 
 from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from typing import Any
 
 from tracekit.core import scope, settings
@@ -12,6 +13,8 @@ from tracekit.model.secrets import scrub_span
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace, build_trace
 from tracekit.otel import endpoint
+from tracekit.privacy import policy
+from tracekit.privacy.choices import Redact
 from tracekit.store.location import Location, is_server, resolve_location, set_default_location
 from tracekit.store.remote import remote_writer_for
 from tracekit.store.writer import writer_for
@@ -38,13 +41,16 @@ class TraceHandler(Handler):
         self._connect()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_record": None, "_exporter": None}  # each process has its own
+        own = {"_record": None, "_exporter": None}  # each process has its own
+        return vars(self) | own | {"_privacy": policy.for_another_process()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        policy.adopt(state.pop("_privacy"))
         vars(self).update(state)
         self._connect()
 
     def _connect(self) -> None:
+        policy.reload()
         self._record: Callable[[Span], None] | None = None
         self._exporter: Handler | None = None
         if not settings.is_on("TRACEKIT_DISABLED"):
@@ -57,13 +63,13 @@ class TraceHandler(Handler):
         if self._has_labels:
             self._labels.apply_to(span)
             label_from_metadata(span)
-        if self._record is not None:
+        if self._record is not None and not (policy.in_use and policy.is_dropped(span)):
             self._record(span)
         if self._exporter is not None:
             self._exporter.on_span_start(span)
 
     def on_span_end(self, span: Span) -> None:
-        if self._record is not None:
+        if self._record is not None and not (policy.in_use and policy.is_dropped(span)):
             self._record(span)
         if self._exporter is not None:
             self._exporter.on_span_end(span)
@@ -90,6 +96,7 @@ class Recording(Handler):
 
     def __init__(self) -> None:
         self._spans: dict[str, Span] = {}
+        policy.reload()
 
     def on_span_start(self, span: Span) -> None:
         self._spans[span.id] = span
@@ -129,11 +136,19 @@ def init(
     metadata: Mapping[str, Any] | None = None,
     store: Location = None,
     handlers: Iterable[BaseHandler] = (),
+    redact: Redact | Iterable[Redact] | None = None,
+    record_content: bool | None = None,
+    sample_rate: float | None = None,
+    retention: str | timedelta | None = None,
 ) -> None:
     """Trace everything in this process from now on. A later call replaces the settings.
 
-    `store` also becomes the default of `TraceHandler()`, `tracing()` and `Store()`.
+    `store` also becomes the default of `TraceHandler()`, `tracing()` and `Store()`. The last four
+    arguments are those of `configure()`, and stay as they are if left out.
     """
+    settings.configure(
+        redact=redact, record_content=record_content, sample_rate=sample_rate, retention=retention
+    )
     set_default_location(store)
     labels = Labels.of(project, tags=tags, metadata=metadata)
     scope.process_scope = Scope((TraceHandler(), *checked_handlers(handlers)), (labels,))

@@ -108,7 +108,11 @@ class _DeferredBill:
     Pricing takes longer than all the rest of tracing, so its reader pays, not the application.
     """
 
-    __slots__ = ("_settle",)
+    __slots__ = ("_privacy", "_settle")
+
+    if TYPE_CHECKING:
+        #: Set only where privacy settings are in use: see `privacy.policy`.
+        _privacy: Any
 
     def _defer_bill(self, settle: "Callable[[Span], Bill]") -> None:
         self._settle = settle
@@ -171,6 +175,8 @@ def copy_span(span: Span) -> Span:
     """The span as it is now, unaffected by what happens to it later. Prices nothing."""
     copy = with_bill(span, Bill(None, None, None))
     copy.events = span.events[:]
+    if (privacy := getattr(span, "_privacy", None)) is not None:
+        copy._privacy = privacy
     if hasattr(span, "_settle"):
         copy._defer_bill(span._settle)
     else:

@@ -1,8 +1,6 @@
 """A span by the GenAI conventions, without credentials and, unless asked for, without content."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -14,17 +12,16 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 
 from tracekit.cost.names import provider_id
 from tracekit.model.secrets import scrub_span
-from tracekit.model.span import MODEL_KINDS, Bill, Span, SpanError, with_bill
+from tracekit.model.span import MODEL_KINDS, Bill, Span, with_bill
 from tracekit.model.totals import is_unsent
 from tracekit.otel import conventions as names
 from tracekit.otel import own_attributes
+from tracekit.privacy import policy
+from tracekit.privacy.content import remove_content
 
 SCOPE = "tracekit"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_FRAME = re.compile(r'^  File "[^"\n]+", line \d+, in \S+$', re.MULTILINE)
-#: What an event may say of itself without content.
-_EVENT_LABELS = {"agent_action": "tool", "retry": "attempt", "custom": "name"}
 _SUBJECTS = {
     "agent": names.AGENT_NAME,
     "chain": names.WORKFLOW_NAME,
@@ -71,7 +68,9 @@ def shareable(span: Span, content: bool) -> Span:
     # Priced first, since an estimate reads the messages.
     copy = with_bill(span, Bill(span.usage, span.cost, span.price))
     if not content:
-        _remove_content(copy)
+        remove_content(copy, names.REQUEST_PARAMETERS)
+    if chosen := policy.choices_of(span):
+        copy = policy.protect(copy, chosen)
     return scrub_span(copy)
 
 
@@ -172,25 +171,3 @@ def _events(span: Span) -> list[OTelEvent]:
             OTelEvent(names.EXCEPTION_EVENT, details, nanoseconds(span.end or span.start))
         )
     return events
-
-
-def _remove_content(span: Span) -> None:
-    """Whatever can quote a user, a model or a tool."""
-    span.input = span.output = None
-    span.metadata = {}
-    span.events = [replace(event, data=_label_of(event.name, event.data)) for event in span.events]
-    if error := span.error:
-        frames = "\n".join(_FRAME.findall((error.stack or "").replace(error.message, "")))
-        span.error = SpanError(error.type, "", frames or None)
-    if call := span.call:
-        numbers = {
-            name: value
-            for name, value in call.parameters.items()
-            if name in names.REQUEST_PARAMETERS and isinstance(value, int | float)
-        }
-        span.call = replace(call, parameters=numbers, tools=[])
-
-
-def _label_of(event: str, data: Any) -> dict[str, Any]:
-    key = _EVENT_LABELS.get(event)
-    return {key: data[key]} if key and isinstance(data, dict) and key in data else {}

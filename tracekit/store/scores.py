@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, delete, insert
 
 from tracekit.model.trace import Score
+from tracekit.privacy.policy import protected_text
 from tracekit.store.columns import label, safe_text
 from tracekit.store.reading import find_trace
 from tracekit.store.schema import scores
@@ -35,7 +36,8 @@ def set_scores(store: "Store", by_trace: Mapping[str, Sequence[Score]]) -> None:
         with store._database.writing(ids) as connection:
             for trace_id, pk in fetch_in(connection, "SELECT id, pk FROM traces WHERE id IN", ids):
                 for score in by_trace[trace_id]:
-                    _write(connection, pk, label(score.name), score)
+                    shown = Score(score.name, score.value, protected_text(score.comment))
+                    _write(connection, pk, label(score.name), shown)
 
 
 def remove_score(store: "Store", trace_id: str, name: str) -> None:
