@@ -48,7 +48,7 @@ def test_paging_keeps_the_search(store, page):
 
 def test_the_tree_by_keyboard_and_mouse(store, page):
     store.add(agent_run())
-    page.goto(TRACE)
+    page.goto(f"{TRACE}?span={span_id(1)}")
     title, rows = page.locator(".panel h2"), page.get_by_role("treeitem")
     for key, name in [("j", "ChatOpenAI"), ("ArrowDown", "weather"), ("ArrowLeft", "forecaster")]:
         page.keyboard.press(key)

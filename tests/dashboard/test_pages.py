@@ -28,9 +28,10 @@ def panel(client, number=1, **arguments):
 
 def test_the_list_summarises_a_trace(store, client):
     store.add(agent_run())
+    [finding] = store.trace(trace_id(1)).findings
     assert (
-        "forecaster gpt-4o Weather in Köln? I could not find out. tool error 12:01:00 UTC 2025-03-04 "
-        "4.00 s 2,320 2,200 in · 120 out $0.0067"
+        f"forecaster gpt-4o Weather in Köln? I could not find out. {finding.message} tool error "
+        "12:01:00 UTC 2025-03-04 4.00 s 2,320 2,200 in · 120 out $0.0067"
     ) in words(client.get("/"))
 
 

@@ -29,7 +29,7 @@ def test_plumbing_findings_search_and_story(store, page, axe):
     root, first, tool, second = agent_run()
     wiring = make_span(5, parent=1, name="RunnableSequence")
     store.add([root, wiring, replace(first, parent_id=wiring.id), tool, second])
-    page.goto(TRACE)
+    page.goto(f"{TRACE}?span={span_id(1)}")
     rows, title = page.get_by_role("treeitem"), page.locator(".panel h2")
     expect(rows).to_have_count(4)
     page.get_by_role("switch").check()

@@ -73,7 +73,7 @@ def test_running_spans_and_orphans(store, client):
 
 
 @pytest.mark.parametrize(
-    ("query", "selected"), [("status:ok köln", 2), ('"no data"', 4), ('"no data', 4), ("zzz", 1)]
+    ("query", "selected"), [("status:ok köln", 2), ('"no data"', 4), ('"no data', 4), ("zzz", 3)]
 )
 def test_a_search_opens_on_its_first_innermost_match(store, client, query, selected):
     store.add(agent_run())
