@@ -208,8 +208,8 @@ def test_a_scorer_is_given_what_it_names():
 
     rows = [{"input": 1, "expected": "x", "Level": 1}, {"input": "a", "expected": "x", "Level": 2}]
     experiment = tracekit.evaluate(shout, rows, [judge, exact, exact(ignore_case=True)])
-    assert experiment.means == {"tone": 0.125, "exact": 0, "exact_2": 0}
-    assert experiment.results[1].comments == {"tone": "a A x 2 A"}
+    assert experiment.means == {"judge": 0.125, "exact": 0, "exact_2": 0}
+    assert experiment.results[1].comments == {"judge": "a A x 2 A"}
     assert list(tracekit.evaluate(shout, rows, {"mine": judge}).means) == ["mine"]
 
 

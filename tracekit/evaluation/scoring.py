@@ -24,9 +24,8 @@ def factory(function: F) -> F:
 
 
 class Scorer:
-    def __init__(self, name: str, function: Function, *, may_rename: bool) -> None:
+    def __init__(self, name: str, function: Function) -> None:
         self.name = name
-        self._may_rename = may_rename
         self._function = function
         self._signature = Signature(function)
 
@@ -53,8 +52,8 @@ class Scorer:
         verdict = await call(self._function, *args, **kwargs)
         if isinstance(verdict, Score):
             comment = None if verdict.comment is None else str(verdict.comment)
-            name = str(verdict.name) if self._may_rename and verdict.name else self.name
-            return Score(name, score_value(verdict.value), comment)
+            # Not the verdict's own name: a scorer that raises gives none, yet must be filed alike.
+            return Score(self.name, score_value(verdict.value), comment)
         return Score(self.name, score_value(verdict))
 
 
@@ -74,7 +73,7 @@ def scorers_for(given: Scorers) -> list[Scorer]:
         while name in scorers:
             count += 1
             name = f"{stem}_{count}"
-        scorers[name] = Scorer(name, function, may_rename=not chosen and name == stem)
+        scorers[name] = Scorer(name, function)
     return list(scorers.values())
 
 

@@ -11,6 +11,7 @@ from typing import TypeVar
 from tracekit.analysis.findings import history, loops, replies, spending, timing, tools
 from tracekit.analysis.findings.run_view import RunView
 from tracekit.faults import Guard
+from tracekit.model.experiment_record import is_experiment
 from tracekit.model.trace import Finding, Trace
 
 Detector = Callable[[Trace], Finding | Iterable[Finding] | None]
@@ -58,6 +59,8 @@ def built_in_findings(
     now: datetime | None = None,
 ) -> list[Finding]:
     """`earlier_turns` are the session's, newest first. `similar` runs and `now` reveal a stall."""
+    if trace.spans and is_experiment(trace.root):
+        return []  # it only lists results; each example has a trace of its own
     view = RunView(trace, earlier_turns, similar, now)
     found: list[Finding] = []
     for kind, detect in BUILT_IN.items():
