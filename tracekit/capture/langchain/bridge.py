@@ -29,15 +29,19 @@ def _relay() -> Any:
     return relay
 
 
-def _hook(name: str) -> "Callable[..., Run | None]":
-    def hook(self: "Bridge", /, *args: Any, **kwargs: Any) -> "Run | None":
-        try:
-            return getattr(_relay(), name)(self, *args, **kwargs)  # type: ignore[no-any-return]
-        except BudgetExceeded:
-            raise
-        except Exception as error:
-            report_fault(f"reading LangChain's {name}", error)
-            return None
+def _relayed(name: str, bridge: "Bridge", args: Any, kwargs: Any) -> "Run | None":
+    try:
+        return getattr(_relay(), name)(bridge, *args, **kwargs)  # type: ignore[no-any-return]
+    except BudgetExceeded:
+        raise
+    except Exception as error:
+        report_fault(f"reading LangChain's {name}", error)
+        return None
+
+
+def _hook(name: str) -> Callable[..., None]:
+    def hook(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
+        _relayed(name, self, args, kwargs)
 
     return hook
 
@@ -50,14 +54,12 @@ class _EndHook:
     """
 
     def __set_name__(self, owner: type, name: str) -> None:
-        hook = _hook(name)
-
         def end(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
-            if run := hook(self, *args, **kwargs):
+            if (run := _relayed(name, self, args, kwargs)) and run.has_mailboxes:
                 run.drain_background()
 
         async def end_async(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
-            if run := hook(self, *args, **kwargs):
+            if (run := _relayed(name, self, args, kwargs)) and run.has_mailboxes:
                 await run.drain()
 
         self._forms = end, end_async
@@ -75,6 +77,8 @@ class Bridge(BaseCallbackHandler):
     run_inline = True
     # The hooks let nothing through but a budget's refusal.
     raise_error = True
+    # Plain attributes, as LangChain reads one before every hook.
+    ignore_agent = ignore_chain = ignore_chat_model = ignore_llm = ignore_retriever = False
 
     on_chain_start = _hook("on_chain_start")
     on_chat_model_start = _hook("on_chat_model_start")
