@@ -9,7 +9,7 @@ from tests.store.spans import span, trace_id
 from tracekit.model.span import Usage
 from tracekit.store import ingest
 from tracekit.store.deleting import delete_traces
-from tracekit.store.packing import Packer
+from tracekit.store.packing import RecentTexts
 from tracekit.store.rollups import ROLLUPS
 from tracekit.store.statistics import statistics
 
@@ -62,7 +62,7 @@ def test_an_absurd_figure_spoils_no_other_traces_sums(store):
 @pytest.mark.parametrize("store_location", ["postgresql"], indirect=True)
 def test_writers_in_the_same_hour_do_not_wait_for_each_other(store):
     batch = ingest.prepare(
-        [span(trace=1, **CALL, name="held", input=1, metadata={"a": 1})], Packer()
+        [span(trace=1, **CALL, name="held", input=1, metadata={"a": 1})], RecentTexts()
     )
     store.add([span(trace=3, **CALL)])
     with store._database.writing(batch) as connection:

@@ -1,6 +1,8 @@
 """Removes credentials from plain data. Consumers run this, off the application's thread."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
+from operator import is_
 from typing import Any, TypeVar
 
 from tracekit.model.credentials import (
@@ -29,25 +31,76 @@ def scrub_text(text: str) -> str:
 
 def scrub(value: Any) -> Any:
     """JSON data without its credentials. What is clean is returned itself, not copied."""
-    return _scrub(value, known_credentials())
+    return Scrubber().value(value)
 
 
 def scrub_span(span: Span) -> Span:
     """A copy of the span without credentials. Prices nothing."""
-    known = known_credentials()
+    scrubber = Scrubber()
     copy = copy_span(span)
     for name in _SPAN_VALUES:
-        setattr(copy, name, _scrub(getattr(span, name), known))
-    copy.model = span.model and _scrub_text(span.model, known)
-    copy.error = span.error and _scrub_fields(span.error, known)
-    copy.call = span.call and _scrub_fields(span.call, known)
-    copy.events = [_scrub_fields(event, known) for event in copy.events]
+        setattr(copy, name, scrubber.value(getattr(span, name)))
+    copy.model = span.model and scrubber.text(span.model)
+    copy.error = span.error and _scrub_record(span.error, scrubber)
+    copy.call = span.call and _scrub_record(span.call, scrubber)
+    copy.events = [_scrub_record(event, scrubber) for event in copy.events]
     return copy
 
 
-def _scrub_fields(record: _Record, known: tuple[str, ...]) -> _Record:
+class Scrubber:
+    """Knows the credentials of the moment when it was made, so it is for one piece of work."""
+
+    def __init__(self) -> None:
+        self._known = known_credentials()
+        #: Keys that are no credential, and say nothing about their values.
+        self._plain_keys: set[Any] = set()
+
+    def text(self, text: str) -> str:
+        return _scrub_text(text, self._known)
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return _scrub_text(value, self._known)
+        if isinstance(value, dict):
+            named = self.by_keys(value)
+            result = {key: self.value(item) for key, item in named.items()}
+            return named if all(map(is_, result.values(), named.values())) else result
+        if isinstance(value, list | tuple):
+            paired = self.as_pair(value)
+            items = [self.value(item) for item in paired]
+            return paired if all(map(is_, items, paired)) else items
+        return value
+
+    def by_keys(self, value: dict[Any, Any]) -> dict[Any, Any]:
+        """With clean keys, and without the values that they give away. Goes no deeper."""
+        if self._plain_keys.issuperset(value):
+            return value
+        result, changed = {}, False
+        for key, item in value.items():
+            name = key
+            if isinstance(key, str) and (name := self.text(key)) is not key:
+                while name in result or name in value:
+                    name += "'"
+            # `{"name": "Authorization", "value": ...}` is how HAR and Kubernetes spell a pair.
+            label = value.get("name", value.get("key")) if key == "value" else key
+            suspect = isinstance(label, str) and suspicion_of(label)
+            result[name] = REDACTED if suspect and is_credential(label, item) else item
+            changed = changed or name is not key or result[name] is not item
+            if name is key and not suspect and key != "value":
+                self._plain_keys.add(key)
+        return result if changed else value
+
+    def as_pair(self, items: Sequence[Any]) -> Sequence[Any]:
+        """Without the second of two items, if the first is its header. Goes no deeper."""
+        is_pair = len(items) == 2 and isinstance(items[0], str) and isinstance(items[1], str)
+        if is_pair and is_credential_pair(*map(self.text, items)):
+            return [items[0], REDACTED]
+        return items
+
+
+def _scrub_record(record: _Record, scrubber: Scrubber) -> _Record:
     source: Any = record
-    values = {field.name: _scrub(getattr(source, field.name), known) for field in fields(source)}
+    values = {field.name: scrubber.value(getattr(source, field.name)) for field in fields(source)}
     scrubbed: _Record = replace(source, **values)
     return scrubbed
 
@@ -73,31 +126,3 @@ def _scrub_text(text: str, known: tuple[str, ...]) -> str:
             pieces += [text[done:start], REDACTED]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
-
-
-def _scrub(value: Any, known: tuple[str, ...]) -> Any:
-    if isinstance(value, str):
-        return _scrub_text(value, known)
-    if isinstance(value, dict):
-        return _scrub_dict(value, known)
-    if not isinstance(value, list | tuple):
-        return value
-    items = [_scrub(item, known) for item in value]
-    if len(items) == 2 and is_credential_pair(*items):
-        items[1] = REDACTED
-    return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-
-
-def _scrub_dict(value: dict[Any, Any], known: tuple[str, ...]) -> dict[Any, Any]:
-    result, changed = {}, False
-    for key, item in value.items():
-        name = key
-        if isinstance(key, str) and (name := _scrub_text(key, known)) is not key:
-            while name in result or name in value:
-                name += "'"
-        # `{"name": "Authorization", "value": ...}` is how HAR and Kubernetes spell a pair.
-        label = value.get("name", value.get("key")) if key == "value" else key
-        hidden = isinstance(label, str) and suspicion_of(label) and is_credential(label, item)
-        result[name] = REDACTED if hidden else _scrub(item, known)
-        changed = changed or name is not key or result[name] is not item
-    return result if changed else value

@@ -33,6 +33,8 @@ def diagnose(database: Database, arrived: Mapping[str, Sequence[Span]]) -> None:
     with database.reading() as connection:
         statement = "SELECT * FROM traces WHERE status != 'running' AND id IN"
         rows = list(fetch_in(connection, statement, arrived))
+        rows.sort(key=lambda row: row.start_us)  # a session's earlier turns are then in hand
+        in_hand: dict[str, Trace] = {}
         for row, trace in zip(rows, traces_of(connection, rows), strict=True):
             spans = {span.id: span for span in arrived[row.id] if span.status != "running"}
             if len(spans) == row.span_count:
@@ -41,7 +43,8 @@ def diagnose(database: Database, arrived: Mapping[str, Sequence[Span]]) -> None:
                 trace.spans = spans_of(connection, row, payloads=True)
             else:
                 continue
-            found = built_in_findings(trace, _earlier_turns(connection, row))
+            in_hand[row.id] = trace
+            found = built_in_findings(trace, _earlier_turns(connection, row, in_hand))
             found = _with_others(found + custom_findings(trace), trace)
             if found != trace.findings:
                 updates.append((row, found))
@@ -97,7 +100,7 @@ def _places(findings: list[Finding]) -> list[tuple[str, str | None]]:
     return [(finding.kind, finding.span_id) for finding in findings]
 
 
-def _earlier_turns(connection: Connection, row: Any) -> list[Trace]:
+def _earlier_turns(connection: Connection, row: Any, in_hand: dict[str, Trace]) -> list[Trace]:
     if row.session_id is None:
         return []
     statement = (
@@ -105,7 +108,11 @@ def _earlier_turns(connection: Connection, row: Any) -> list[Trace]:
         f" ORDER BY start_us DESC LIMIT {EARLIER_TURNS}"
     )
     rows = fetch(connection, statement, row.session_id, row.start_us)
-    return [_lazily(connection, turn, True) for turn in rows if turn.project == row.project]
+    return [
+        in_hand.get(turn.id) or _lazily(connection, turn, True)
+        for turn in rows
+        if turn.project == row.project
+    ]
 
 
 def _similar_runs(connection: Connection, row: Any) -> list[Trace]:

@@ -7,14 +7,17 @@ from typing import Any
 from tracekit.store.columns import label
 from tracekit.store.span_rows import SpanRow
 
+#: A name and a value.
+Facet = tuple[str, str]
+
 # Frameworks stamp these on every step. Indexed, they would outweigh the spans themselves.
 _BOOKKEEPING_KEYS = ("langgraph_", "checkpoint_", "ls_", "lc_")
 _BOOKKEEPING_TAGS = ("seq:step:", "graph:step:", "map:key:", "langsmith:")
 _WANTED_KEYS = ("langgraph_node", "lc_agent_name")
 
 
-def facets_of(row: SpanRow, details: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Names and values, from a span's row and its scrubbed details."""
+def facets_of(row: SpanRow, details: dict[str, Any]) -> Iterator[Facet]:
+    """From a span's row and its scrubbed details."""
     if row.kind == "tool":
         yield "tool", row.name.lower()
     if row.model:
@@ -22,10 +25,11 @@ def facets_of(row: SpanRow, details: dict[str, Any]) -> Iterator[tuple[str, str]
     for tag in details.get("tags", ()):
         if isinstance(tag, str) and not tag.startswith(_BOOKKEEPING_TAGS):
             yield "tag", label(tag)
-    yield from _metadata("meta.", details.get("metadata", {}))
+    if "metadata" in details:
+        yield from _metadata("meta.", details["metadata"])
 
 
-def _metadata(prefix: str, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _metadata(prefix: str, values: dict[str, Any]) -> Iterator[Facet]:
     for key, value in values.items():
         if str(key).startswith(_BOOKKEEPING_KEYS) and key not in _WANTED_KEYS:
             continue

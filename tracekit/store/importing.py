@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Table, select
 
 from tracekit.model.trace import Trace
 from tracekit.store import ingest, schema
-from tracekit.store.columns import label, safe_text
+from tracekit.store.columns import label, safe_text, to_microseconds
 from tracekit.store.diagnosis import finding_row
 from tracekit.store.reading import find_trace
 from tracekit.store.sql import insert_missing
@@ -17,12 +17,14 @@ from tracekit.store.store import Store
 
 def add_traces(store: Store, traces: Sequence[Trace]) -> int:
     """In one transaction. Returns how many spans were new to the store, or newer."""
-    batch = ingest.prepare((span for trace in traces for span in trace.spans), store._packer)
+    batch = ingest.prepare((span for trace in traces for span in trace.spans), store._recent_texts)
     with store._database.writing(batch) as connection:
         added = ingest.write(connection, batch)
         for trace in traces:
             if trace.findings or trace.scores:
                 _add_remarks(connection, trace)
+        dropped = [(t.id, t.dropped_spans, to_microseconds(t.start)) for t in traces]
+        insert_missing(connection, schema.losses, [row for row in dropped if row[1]])
     store._diagnose(span for trace in traces if not trace.findings for span in trace.spans)
     return added
 

@@ -1,7 +1,8 @@
 """Adds a batch of spans to the tables."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,9 +13,16 @@ from tracekit.model.span import Span
 from tracekit.model.trace import DEFAULT_PROJECT
 from tracekit.store import schema, sums
 from tracekit.store.columns import clamp, storable
-from tracekit.store.facets import facets_of
-from tracekit.store.packing import Packer, Text, Unpacker, decode, with_descendants
-from tracekit.store.span_rows import SpanRow, column_values, pack_span, row_of, span_of
+from tracekit.store.facets import Facet, facets_of
+from tracekit.store.packing import Packer, RecentTexts, Text, value_of
+from tracekit.store.span_rows import (
+    SpanRow,
+    column_values,
+    pack_details,
+    pack_payload,
+    row_of,
+    span_of,
+)
 from tracekit.store.sql import fetch_in, insert_missing, upsert
 from tracekit.store.summary import Summary, Tally
 from tracekit.store.texts import load_texts, save_texts
@@ -26,6 +34,9 @@ class Arrival(NamedTuple):
     row: SpanRow
     details: Text
     payload: Text
+    #: These two are within the details as well.
+    tags: Text
+    metadata: Text
 
 
 #: By trace id, then by span id.
@@ -38,17 +49,22 @@ class _Change:
     taken: list[Arrival]
 
 
-def prepare(spans: Iterable[Span], packer: Packer) -> Batch:
+def prepare(spans: Iterable[Span], recent: RecentTexts) -> Batch:
     """The work that needs no lock: pricing, scrubbing and packing."""
-    packer.forget_old_values()
+    recent.forget_old()
+    plain, searched = Packer(recent, searchable=False), Packer(recent, searchable=True)
+    no_tags = plain.pack([])
     batch: Batch = {}
     for span in spans:
         row = row_of(span)
         arrivals = batch.setdefault(span.trace_id, {})
         if row.id not in arrivals or row.supersedes(arrivals[row.id].row):
-            details, payload = pack_span(span, row, packer)
+            tags = plain.recurring(span.tags) if span.tags else no_tags
+            metadata = plain.recurring(span.metadata)
+            details = pack_details(span, row, tags, metadata, plain)
+            payload = pack_payload(span, searched)
             row.details, row.payload = details.digest, payload.digest
-            arrivals[row.id] = Arrival(row, details, payload)
+            arrivals[row.id] = Arrival(row, details, payload, tags, metadata)
     return batch
 
 
@@ -93,25 +109,30 @@ def _write_spans(connection: Connection, changes: dict[int, _Change]) -> None:
     rows: list[tuple[Any, ...]] = []
     facets: set[tuple[int, str, str]] = set()
     texts: dict[int, list[Text]] = {}
+    values = cache(value_of)
     for pk, change in changes.items():
         rows += ((pk, *column_values(row)) for _, row in sorted(change.summary.changed.items()))
         texts[pk] = [text for a in change.taken for text in (a.details, a.payload)]
-        for row, details, _ in change.taken:
-            facets.update((pk, *facet) for facet in facets_of(row, _value_of(details)))
+        facets.update((pk, *facet) for facet in _facets(change.taken, values))
     upsert(connection, schema.spans, "trace_pk, id", rows)
     insert_missing(connection, schema.facets, sorted(facets))
     save_texts(connection, texts)
 
 
-def _value_of(text: Text) -> Any:
-    decoded = {digest: decode(part.body) for digest, part in with_descendants([text]).items()}
-    return Unpacker(decoded).value(text.digest)
+def _facets(arrivals: list[Arrival], values: Callable[[Text], Any]) -> Iterator[Facet]:
+    """Most spans repeat the tags and metadata of others, which are read only once."""
+    seen: set[tuple[Text, Text]] = set()
+    for row, _, _, tags, metadata in arrivals:
+        is_new = (tags, metadata) not in seen
+        seen.add((tags, metadata))
+        labels = {"tags": values(tags), "metadata": values(metadata)} if is_new else {}
+        yield from facets_of(row, labels)
 
 
 def _previews(connection: Connection, root: SpanRow, arrival: Arrival | None) -> tuple[str, ...]:
     """Made from the scrubbed span, since a preview can cut a secret short of being recognised."""
     if arrival:
-        details, payload = _value_of(arrival.details), _value_of(arrival.payload)
+        details, payload = value_of(arrival.details), value_of(arrival.payload)
     else:
         texts = load_texts(connection, (root.details, root.payload))
         details, payload = texts.value(root.details), texts.value(root.payload)

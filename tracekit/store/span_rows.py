@@ -90,13 +90,13 @@ def row_of(span: Span) -> SpanRow:
     return row
 
 
-def pack_span(span: Span, row: SpanRow, packer: Packer) -> tuple[Text, Text]:
-    """The details, which an outline needs, and the payload, which is searched."""
+def pack_details(span: Span, row: SpanRow, tags: Text, metadata: Text, packer: Packer) -> Text:
+    """What an outline needs, beside the row."""
     error, call = span.error, span.call
     details = {
         "name": span.name if span.name != row.name else None,
-        "tags": span.tags or None,
-        "metadata": span.metadata or None,
+        "tags": tags if span.tags else None,
+        "metadata": metadata if span.metadata else None,
         "error": error and [error.type, error.message],
         "tool_call_id": span.tool_call_id,
         "call": call and _set_fields(call, without="tools"),
@@ -105,17 +105,20 @@ def pack_span(span: Span, row: SpanRow, packer: Packer) -> tuple[Text, Text]:
         "usage": (span.usage and span.usage.details) or None,
         "event_times": [to_microseconds(event.time) for event in span.events] or None,
     }
-    # A list, since the keys of a dict would be searched too.
-    payload = [
+    return packer.pack({key: value for key, value in details.items() if value is not None})
+
+
+def pack_payload(span: Span, packer: Packer) -> Text:
+    """What is searched. It is a list, since the keys of a dict would be searched too."""
+    error, call = span.error, span.call
+    return packer.pack_fields(
         span.name,
         span.input,
         span.output,
-        call.tools if call else [],
+        packer.recurring(call.tools) if call and call.tools else [],
         [[event.name, event.data] for event in span.events],
         error and [error.type, error.message, error.stack],
-    ]
-    present = {key: value for key, value in details.items() if value is not None}
-    return packer.pack(present, searchable=False), packer.pack_fields(payload)
+    )
 
 
 def span_of(trace_id: str, row: SpanRow, details: dict[str, Any], payload: Any = None) -> Span:

@@ -11,13 +11,13 @@ from sqlalchemy import Connection
 from tracekit.faults import Guard
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace
-from tracekit.store import ingest
+from tracekit.store import ingest, liveness
 from tracekit.store.database import Database
 from tracekit.store.diagnosis import diagnose, diagnose_running
 from tracekit.store.errors import StoreUnavailable
 from tracekit.store.listing import page
 from tracekit.store.location import Location, display_location, is_server, resolve_location
-from tracekit.store.packing import Packer
+from tracekit.store.packing import RecentTexts
 from tracekit.store.reading import read_trace
 from tracekit.store.writer import catch_up
 
@@ -39,8 +39,8 @@ class Store:
                 " read from here. Open it in a browser, or name its database as the store."
             )
         self._database = Database(self._location)
-        self._packer = Packer()
-        self._next_look = 0.0
+        self._recent_texts = RecentTexts()
+        self._next_look = self._next_sweep = 0.0
 
     def traces(self, query: str = "", *, limit: int | None = None) -> list[Trace]:
         """The traces that match a query, newest first. Each fetches its spans when asked."""
@@ -54,9 +54,14 @@ class Store:
 
     def add(self, spans: Iterable[Span]) -> None:
         """Store all of these spans, durably, or none. They may come in any order, or twice."""
-        spans = list(spans)
-        if batch := ingest.prepare(spans, self._packer):
+        self._add(list(spans), None)
+
+    def _add(self, spans: list[Span], writer: str | None) -> None:
+        """Running spans that have a writer become `abandoned` when it dies."""
+        if batch := ingest.prepare(spans, self._recent_texts):
             with self._database.writing(batch) as connection:
+                if writer is not None:
+                    liveness.claim(connection, batch, writer)
                 ingest.write(connection, batch)
             self._diagnose(spans)
 
@@ -83,6 +88,12 @@ class Store:
 
     def _reading(self) -> AbstractContextManager[Connection]:
         catch_up(self._location)
+        if time.monotonic() >= self._next_sweep:
+            with Guard("looking for abandoned runs"):
+                try:
+                    liveness.sweep(self)
+                except StoreUnavailable:
+                    self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
             # A reader may lack the right to write, and must still read.

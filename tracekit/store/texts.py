@@ -61,7 +61,7 @@ def save_texts(connection: Connection, roots_by_trace: Mapping[int, list[Text]])
     pks: dict[bytes, int] = dict(fetch_in(connection, find, texts))
     new = [text for digest, text in texts.items() if digest not in pks]
     if connection.dialect.name != "sqlite":
-        new.sort()  # concurrent writers must take their locks in one order
+        new.sort(key=lambda text: text.digest)  # concurrent writers must lock in one order
     rows = [(text.digest, text.searchable, _stored_form(text.body)) for text in new]
     insert_missing(connection, schema.texts, rows)
     pks.update(fetch_in(connection, find, (text.digest for text in new)))

@@ -1,6 +1,7 @@
 """Typed access to a span's attributes that keeps track of those not yet understood."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from tracekit.model.snapshot import clean_text
 
 #: No call has more tokens, and sums of such counts stay far inside 64 bits.
 _LARGEST_COUNT = 10**12
+_LONGEST_ROW_KEY = 1000
 _decode = msgspec.json.Decoder().decode
 
 
@@ -75,10 +77,18 @@ class Attributes:
 def take_rows(values: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     rows: dict[int, dict[str, Any]] = {}
     for key in [key for key in values if key.startswith(prefix)]:
-        index, _, field = key[len(prefix) :].partition(".")
-        if field and index.isdecimal() and len(index) < 10:
-            rows.setdefault(int(index), {})[field] = values.pop(key)
+        if len(key) < _LONGEST_ROW_KEY and (place := _place(key, len(prefix))):
+            index, field = place
+            if index not in rows:
+                rows[index] = {}
+            rows[index][field] = values.pop(key)
     return [rows[index] for index in sorted(rows)]
+
+
+@lru_cache(maxsize=4096)
+def _place(key: str, start: int) -> tuple[int, str] | None:
+    index, _, field = key[start:].partition(".")
+    return (int(index), field) if field and index.isdecimal() and len(index) < 10 else None
 
 
 def parsed(value: Any) -> Any:

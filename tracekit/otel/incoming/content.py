@@ -1,5 +1,6 @@
 """Messages, tools and documents, from the forms that the vocabularies share."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -54,7 +55,15 @@ def flattened_message(fields: dict[str, Any], unknown: dict[str, Any], role: str
 
 
 def tools_of(definitions: list[Any]) -> list[dict[str, Any]]:
-    return [_tool(value_of(definition)) for definition in definitions[:MAX_ITEMS]]
+    return [
+        _remembered_tool(each) if is_memorable([each]) else _tool(each)
+        for each in definitions[:MAX_ITEMS]
+    ]
+
+
+def is_memorable(values: Collection[Any]) -> bool:
+    """Whether these can be the key of a cache: all strings, and not too long to keep."""
+    return set(map(type, values)) == {str} and sum(map(len, values)) < _LONGEST_REMEMBERED
 
 
 def document_of(source: Any) -> Any:
@@ -98,7 +107,8 @@ def _known_block(part: Any) -> Any:
     return part
 
 
-def _tool(definition: Any) -> dict[str, Any]:
+def _tool(given: Any) -> dict[str, Any]:
+    definition = value_of(given)
     if not isinstance(definition, dict):
         return {"name": str(definition), "description": None, "parameters": None}
     function = definition.get("function")
@@ -109,3 +119,6 @@ def _tool(definition: Any) -> dict[str, Any]:
         "description": tool.get("description"),
         "parameters": value_of(next(filter(None, schemas), None)),
     }
+
+
+_remembered_tool = lru_cache(maxsize=256)(_tool)

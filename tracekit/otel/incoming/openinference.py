@@ -1,5 +1,6 @@
 """Reads OpenInference, the vocabulary of Arize Phoenix's instrumentors."""
 
+from functools import lru_cache
 from typing import Any
 
 from tracekit.model.messages import Message, is_message
@@ -9,6 +10,7 @@ from tracekit.otel.incoming.attributes import Attributes, parsed, take_rows
 from tracekit.otel.incoming.content import (
     document_of,
     flattened_message,
+    is_memorable,
     message_of,
     tools_of,
 )
@@ -129,10 +131,14 @@ def _prompts(attributes: Attributes) -> list[Message] | None:
 
 
 def _messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
-    return [_message(_without("message.", row), role) for row in attributes.rows(prefix)]
+    return [
+        (_remembered if is_memorable(row.values()) else _message)(tuple(row.items()), role)
+        for row in attributes.rows(prefix)
+    ]
 
 
-def _message(row: dict[str, Any], role: str) -> Message:
+def _message(pairs: tuple[tuple[str, Any], ...], role: str) -> Message:
+    row = {key.removeprefix("message."): value for key, value in pairs}
     fields = {key: row.pop(key, None) for key in ("role", "name", "content", "tool_call_id")}
     if row:
         if blocks := [_block(_without("message_content.", b)) for b in take_rows(row, "contents.")]:
@@ -145,6 +151,10 @@ def _message(row: dict[str, Any], role: str) -> Message:
             arguments = row.pop("function_call_arguments_json", None)
             fields["function_call"] = {"name": name, "arguments": arguments}
     return flattened_message(fields, row, role)
+
+
+# An agent resends its history with every call. Each message is rebuilt only once.
+_remembered = lru_cache(maxsize=2048)(_message)
 
 
 def _block(block: dict[str, Any]) -> dict[str, Any]:

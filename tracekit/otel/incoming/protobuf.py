@@ -112,7 +112,8 @@ def _span(span: Any, origin: Origin) -> WireSpan:
 
 
 def _attributes(pairs: Any) -> dict[str, Any]:
-    return {pair.key: _value(pair.value) for pair in pairs}
+    # Nearly all are strings, and asking for the type takes longer than reading one.
+    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
 
 
 def _value(value: Any) -> Any:
