@@ -12,15 +12,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sqlalchemy import create_engine
 
 from tests.postgres import run_sql
 from tests.store.spans import at, span, trace_id
 from tracekit.model.messages import text_message
 from tracekit.model.span import Event, ModelCall, Price, SpanError, Usage
-from tracekit.store import Store, StoreError, TraceNotFound, schema
+from tracekit.store import Store, StoreError, TraceNotFound, schema, upgrade
 from tracekit.store.deleting import delete_traces
 from tracekit.store.location import display_location, is_url, resolve_location
 from tracekit.store.reading import read_span, read_trace
+from tracekit.store.sql import fetch
 from tracekit.store.texts import decode_stored
 
 
@@ -172,7 +174,17 @@ def test_the_migrations_build_the_schema(store):
         assert compare_metadata(context, schema.metadata) == []
 
 
-def test_a_current_store_opens_without_alembic(store):
+def test_alembic_builds_what_a_new_store_gets(store_path):
+    engine = create_engine("sqlite://")
+    listing = "SELECT name, sql FROM sqlite_master WHERE tbl_name != 'tracekit_version'"
+    with engine.begin() as connection, Store(store_path) as store, store._reading() as new:
+        upgrade._upgrade(connection)
+        for statement in (listing, "SELECT * FROM tracekit_version"):
+            assert fetch(connection, statement) == fetch(new, statement)
+    engine.dispose()
+
+
+def test_a_store_opens_without_alembic(store_location):
     code = "import sys; from tracekit.store import Store; Store(); print('alembic' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 

@@ -50,7 +50,8 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
 
 
 def _where(condition: str) -> dict[str, Any]:
-    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+    # Only migrations create indexes, and a dialect's own option would import that dialect.
+    return {"info": {"where": condition}}
 
 
 traces = Table(

@@ -1,5 +1,6 @@
 """Recognises a store, and brings its schema up to date."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,17 +22,31 @@ def ensure_schema(database: "Database") -> None:
         revision = _revision(connection, database.name)
     if revision == REVISION:
         return
+    with database.migrating() as connection:
+        # Another process may have got here first.
+        if (_revision(connection, database.name) or _create(connection)) != REVISION:
+            _upgrade(connection)
 
+
+def _create(connection: Connection) -> str:
+    """Run the first migration, and note it as Alembic would. Returns its revision."""
+    first = import_module("tracekit.store.migrations.versions.0001_initial")
+    first.create(connection)
+    connection.exec_driver_sql(
+        f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
+    )
+    connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{first.revision}')")
+    return str(first.revision)
+
+
+def _upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config()
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    with database.migrating() as connection:
-        # Another process may have got here first.
-        if _revision(connection, database.name) != REVISION:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+    config.attributes["connection"] = connection
+    command.upgrade(config, "head")
 
 
 def _revision(connection: Connection, name: str) -> str | None:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import op
 
 revision = "0001"
 down_revision = None
@@ -23,15 +22,24 @@ def _columns(kind: Any, names: str, **options: Any) -> list[sa.Column[Any]]:
     ]
 
 
-def _index(name: str, table: str, columns: str, where: str = "", unique: bool = False) -> None:
-    partial = sa.text(where) if where else None
-    op.create_index(
-        name, table, columns.split(), unique=unique, sqlite_where=partial, postgresql_where=partial
-    )
-
-
 def upgrade() -> None:
-    op.create_table(
+    from alembic import op
+
+    create(op.get_bind())
+
+
+def create(connection: sa.Connection) -> None:
+    """A new store calls this itself, since importing Alembic takes longer than all the rest."""
+    execute = connection.exec_driver_sql
+
+    def create_table(name: str, *columns: sa.Column[Any], **options: Any) -> None:
+        sa.Table(name, sa.MetaData(), *columns, **options).create(connection)
+
+    def index(name: str, table: str, columns: str, where: str = "", unique: bool = False) -> None:
+        kind, partial = "UNIQUE INDEX" if unique else "INDEX", where and f" WHERE {where}"
+        execute(f"CREATE {kind} {name} ON {table} ({columns}){partial}")
+
+    create_table(
         "traces",
         _serial(),
         *_columns(_TEXT, "id name project status session_id? user_id?"),
@@ -40,18 +48,17 @@ def upgrade() -> None:
         *_columns(sa.BigInteger, "unpriced_calls estimated_calls uncertain_calls"),
         *_columns(_TEXT, "question answer tags tally"),
     )
-    _index("traces_by_id", "traces", "id", unique=True)
-    _index("traces_by_start", "traces", "start_us id")
-    duration = sa.text("(coalesce(end_us - start_us, 999999999999999999))")
-    op.create_index("traces_by_duration", "traces", [duration, "pk"])
-    op.create_index("traces_by_tokens", "traces", [sa.text("(input_tokens + output_tokens)"), "pk"])
-    _index("traces_by_cost", "traces", "cost_nano pk")
-    _index("traces_by_project", "traces", "project start_us id")
-    _index("traces_by_status", "traces", "status start_us id")
-    _index("traces_by_session", "traces", "session_id start_us", "session_id IS NOT NULL")
-    _index("traces_by_user", "traces", "user_id start_us", "user_id IS NOT NULL")
+    index("traces_by_id", "traces", "id", unique=True)
+    index("traces_by_start", "traces", "start_us, id")
+    index("traces_by_duration", "traces", "(coalesce(end_us - start_us, 999999999999999999)), pk")
+    index("traces_by_tokens", "traces", "(input_tokens + output_tokens), pk")
+    index("traces_by_cost", "traces", "cost_nano, pk")
+    index("traces_by_project", "traces", "project, start_us, id")
+    index("traces_by_status", "traces", "status, start_us, id")
+    index("traces_by_session", "traces", "session_id, start_us", "session_id IS NOT NULL")
+    index("traces_by_user", "traces", "user_id, start_us", "user_id IS NOT NULL")
 
-    op.create_table(
+    create_table(
         "spans",
         *_columns(sa.BigInteger, "trace_pk", primary_key=True),
         *_columns(_TEXT, "id", primary_key=True),
@@ -68,7 +75,7 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     with_usage = "input_tokens IS NOT NULL OR usage_below > 0"
-    _index("spans_with_usage_by_parent", "spans", "trace_pk parent_id", with_usage)
+    index("spans_with_usage_by_parent", "spans", "trace_pk, parent_id", with_usage)
 
     calls = (
         "calls successful_calls input_tokens output_tokens cache_read_tokens cache_write_tokens"
@@ -81,7 +88,7 @@ def upgrade() -> None:
         ("model_sums", "model", "project", calls),
         ("tool_sums", "tool", "project", tools),
     ):
-        op.create_table(
+        create_table(
             table,
             *_columns(_TEXT, group, primary_key=True),
             *_columns(sa.BigInteger, "start_us trace_pk", primary_key=True),
@@ -89,13 +96,13 @@ def upgrade() -> None:
             *_columns(sa.BigInteger, figures),
             sqlite_with_rowid=False,
         )
-        _index(f"{table}_by_trace", table, "trace_pk")
+        index(f"{table}_by_trace", table, "trace_pk")
     for table, labels, figures in (
         ("hourly_sums", "project", f"traces error abandoned running {calls}"),
         ("daily_model_sums", "project model", calls),
         ("daily_tool_sums", "project tool", tools),
     ):
-        op.create_table(
+        create_table(
             table,
             *_columns(sa.BigInteger, "start_us", primary_key=True),
             *_columns(_TEXT, labels, primary_key=True),
@@ -104,54 +111,54 @@ def upgrade() -> None:
             sqlite_with_rowid=False,
         )
 
-    op.create_table(
+    create_table(
         "texts",
         _serial(),
         *_columns(sa.LargeBinary, "digest"),
         *_columns(sa.Boolean, "searchable"),
         *_columns(sa.LargeBinary, "body"),
     )
-    _index("texts_by_digest", "texts", "digest", unique=True)
+    index("texts_by_digest", "texts", "digest", unique=True)
 
-    op.create_table(
+    create_table(
         "trace_texts",
         *_columns(sa.BigInteger, "trace_pk text_pk", primary_key=True),
         sqlite_with_rowid=False,
     )
-    _index("trace_texts_by_text", "trace_texts", "text_pk trace_pk")
+    index("trace_texts_by_text", "trace_texts", "text_pk, trace_pk")
 
-    op.create_table(
+    create_table(
         "facets",
         *_columns(sa.BigInteger, "trace_pk", primary_key=True),
         *_columns(_TEXT, "name value", primary_key=True),
         sqlite_with_rowid=False,
     )
-    _index("facets_by_value", "facets", "name value trace_pk")
+    index("facets_by_value", "facets", "name, value, trace_pk")
 
-    op.create_table(
+    create_table(
         "open_spans",
         *_columns(_TEXT, "trace_id span_id", primary_key=True),
         *_columns(_TEXT, "writer"),
         *_columns(sa.BigInteger, "seen_us"),
         sqlite_with_rowid=False,
     )
-    op.create_table(
+    create_table(
         "losses",
         *_columns(_TEXT, "trace_id", primary_key=True),
         *_columns(sa.BigInteger, "spans time_us"),
         sqlite_with_rowid=False,
     )
 
-    op.create_table(
+    create_table(
         "findings",
         _serial(),
         *_columns(sa.BigInteger, "trace_pk"),
         *_columns(_TEXT, "kind span_id? message evidence? advice?"),
     )
-    _index("findings_by_trace", "findings", "trace_pk")
-    _index("findings_by_kind", "findings", "kind trace_pk")
+    index("findings_by_trace", "findings", "trace_pk")
+    index("findings_by_kind", "findings", "kind, trace_pk")
 
-    op.create_table(
+    create_table(
         "scores",
         _serial(),
         *_columns(sa.BigInteger, "trace_pk"),
@@ -159,16 +166,16 @@ def upgrade() -> None:
         *_columns(sa.Double, "value"),
         *_columns(_TEXT, "comment?"),
     )
-    _index("scores_by_trace", "scores", "trace_pk")
+    index("scores_by_trace", "scores", "trace_pk")
 
-    if op.get_bind().dialect.name == "sqlite":
-        op.execute(
+    if connection.dialect.name == "sqlite":
+        execute(
             "CREATE VIRTUAL TABLE word_index USING fts5(words, content='', columnsize=0,"
             " detail=none, tokenize='trigram case_sensitive 1')"
         )
         # Merging the index's segments less often makes writing cheaper.
-        op.execute("INSERT INTO word_index (word_index, rank) VALUES ('automerge', 8)")
-        op.execute("CREATE VIRTUAL TABLE word_index_terms USING fts5vocab(word_index, instance)")
+        execute("INSERT INTO word_index (word_index, rank) VALUES ('automerge', 8)")
+        execute("CREATE VIRTUAL TABLE word_index_terms USING fts5vocab(word_index, instance)")
     else:
-        op.execute("CREATE TABLE word_index (text_pk bigint PRIMARY KEY, grams tsvector NOT NULL)")
-        op.execute("CREATE INDEX word_index_by_gram ON word_index USING gin (grams)")
+        execute("CREATE TABLE word_index (text_pk bigint PRIMARY KEY, grams tsvector NOT NULL)")
+        execute("CREATE INDEX word_index_by_gram ON word_index USING gin (grams)")
