@@ -52,7 +52,7 @@ def main():
     parser.add_argument("--sizes", type=int, nargs=2, default=[100_000, 1_000_000], metavar="SPANS")
     parser.add_argument("--only", choices=["sqlite", "postgresql"])
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build here, or reuse")
-    parser.add_argument("--build-only", action="store_true")
+    parser.add_argument("--step", choices=["build", "time"], help="with --keep, do only this")
     parser.add_argument("--rounds", type=int, default=20, help="requests for each figure")
     parser.add_argument("--seconds", type=float, default=0.5, help="stop a figure's rounds early")
     options = parser.parse_args()
@@ -75,20 +75,23 @@ def database(server, size):
 
 def run(title, locations, options):
     for location, size in zip(locations, options.sizes, strict=True):
-        large_store.fill(location, size)
-    if options.build_only:
+        if options.step != "time":
+            large_store.fill(location, size)
+    if options.step == "build":
         return
-    columns = []
+    columns, stored = [], []
     for location, size in zip(locations, options.sizes, strict=True):
         with Store(location) as store:
             traces, spans = large_store.totals(store)
-            assert spans == size, f"{spans:,} spans are stored, not {size:,}"
+            expected = traces * large_store.SPANS_PER_TRACE if options.step else size
+            assert spans == expected > 0, f"{spans:,} spans are stored, not {size:,}"
+            stored.append(spans)
             client = create_app(store).test_client()
             columns.append([p95(client, page, traces, options) for page in PAGES.values()])
             if location is locations[-1]:
                 with writing(store, location):
                     columns.append([p95(client, page, traces, options) for page in PAGES.values()])
-    small, large = options.sizes
+    small, large = stored
     print(f"\n| {title}, p95 in ms | {small:,} spans | {large:,} spans | Ratio | While writing |")
     print("|---|--:|--:|--:|--:|")
     for name, few, many, busy in zip(PAGES, *columns, strict=True):
