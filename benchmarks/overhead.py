@@ -5,14 +5,13 @@ scripts/benchmark overhead --only tracekit langsmith
 
 import argparse
 import json
-import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
+from support.processes import count_rows
 from support.sink import running_sink
 from support.tables import print_table, spread
 from support.tracers import TRACERS, environment
@@ -39,18 +38,13 @@ def run_process(tracer: str, runs: int, modes: list[str]) -> dict[str, float]:
         )
         if process.returncode:
             raise SystemExit(f"The run of {tracer} failed. scripts/benchmark installs the peers.")
-        arrived = stored_spans(store) if store.exists() else sink.finished_spans()
+        arrived = count_rows(store, "spans") if store.exists() else sink.finished_spans()
         expected = 0 if tracer == "none" else (WARM_UPS + runs) * len(modes) * SPANS_PER_RUN
         if arrived != expected:
             raise SystemExit(f"{tracer} delivered {arrived:,} spans of {expected:,}")
         if sink.uploads and not sink.has_text(ANSWER):
             raise SystemExit(f"{tracer} delivered no content")
     return json.loads(process.stdout)
-
-
-def stored_spans(store: Path) -> int:
-    with closing(sqlite3.connect(store)) as database:
-        return database.execute("SELECT count(*) FROM spans").fetchone()[0]
 
 
 def measure(tracers: list[str], rounds: int, runs: int, modes: list[str]) -> Rounds:
@@ -88,8 +82,8 @@ def main() -> None:
     choices = list(TRACERS)[1:]
     parser.add_argument("--only", nargs="+", choices=choices, default=["bare", "tracekit", *PEERS])
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--runs", type=int, default=40, help="of the agent, in each mode and round")
+    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=30, help="of the agent, in each mode and round")
     options = parser.parse_args()
     if min(options.rounds, options.runs) < 1:
         parser.error("--rounds and --runs must be at least 1")

@@ -8,6 +8,7 @@ import os
 import queue
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def untraced() -> Tracer:
 
 
 def bare() -> Tracer:
-    """The floor: references go on a queue, and a thread writes them as JSON to SQLite."""
+    """The floor: each span's times and output go on a queue, and a thread writes them out."""
     from langchain_core.callbacks import BaseCallbackHandler
 
     finished, started = queue.Queue(), {}
@@ -46,10 +47,10 @@ def bare() -> Tracer:
         run_inline = True
 
         def on_chain_start(self, serialized, inputs, /, *, run_id, **details):
-            started[run_id] = inputs
+            started[run_id] = time.time()
 
         def on_chain_end(self, outputs, *, run_id, **details):
-            finished.put((run_id, started.pop(run_id), outputs))
+            finished.put((run_id, started.pop(run_id), time.time(), outputs))
 
         on_chat_model_start = on_tool_start = on_chain_start
         on_llm_end = on_tool_end = on_chain_end
@@ -63,6 +64,7 @@ def bare() -> Tracer:
         database.execute("CREATE TABLE spans (id, content)")
         while True:
             batch = [finished.get()]
+            time.sleep(0.2)
             batch += [finished.get() for _ in range(finished.qsize())]
             rows = [(run.hex, json.dumps(content, default=as_data)) for run, *content in batch]
             with database:
@@ -84,7 +86,7 @@ def tracekit_export() -> Tracer:
     os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = os.environ["BENCHMARK_SINK"]
     import tracekit
 
-    return [tracekit.OTelHandler()], lambda: tracekit.flush(120)
+    return [tracekit.OTelHandler(capture_content=True)], lambda: tracekit.flush(120)
 
 
 def langsmith() -> Tracer:
