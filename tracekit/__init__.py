@@ -19,8 +19,6 @@ from tracekit.core.handler import AsyncHandler, Handler
 from tracekit.core.scope import use_handlers
 from tracekit.core.settings import configure
 from tracekit.cost.user_prices import load_prices, set_alias, set_price
-from tracekit.handlers.console import ConsoleHandler
-from tracekit.handlers.stream import StreamHandler
 from tracekit.handlers.trace import TraceHandler, init, tracing
 from tracekit.handlers.usage import UsageHandler, get_openai_callback, track_usage
 from tracekit.model.span import Event, Span, SpanError, Usage
@@ -35,6 +33,8 @@ _LAZY = {
     "aevaluate": "tracekit.evaluation.evaluating",
     "evaluate": "tracekit.evaluation.evaluating",
     "score": "tracekit.evaluation.feedback",
+    "ConsoleHandler": "tracekit.handlers.console",
+    "StreamHandler": "tracekit.handlers.stream",
     "OTelHandler": "tracekit.handlers.otel",
     "detector": "tracekit.analysis.findings",
     "Store": "tracekit.store.store",
@@ -45,7 +45,9 @@ if TYPE_CHECKING:
     from tracekit.analysis.findings import detector
     from tracekit.evaluation.evaluating import aevaluate, evaluate
     from tracekit.evaluation.feedback import score
+    from tracekit.handlers.console import ConsoleHandler
     from tracekit.handlers.otel import OTelHandler
+    from tracekit.handlers.stream import StreamHandler
     from tracekit.model.experiment import ExampleResult, Experiment
     from tracekit.store.store import Store
 else:
