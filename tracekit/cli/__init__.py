@@ -23,6 +23,7 @@ _COMMANDS = {
     "costs": "tracekit.cli.costs",
     "export": "tracekit.cli.export",
     "import": "tracekit.cli.import_",
+    "prune": "tracekit.cli.prune",
     "doctor": "tracekit.cli.doctor",
 }
 

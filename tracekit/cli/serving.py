@@ -1,6 +1,7 @@
 """Runs the dashboard, for the commands that open it."""
 
 import errno
+import gc
 import logging
 import os
 import socket
@@ -46,19 +47,29 @@ def serve_dashboard(
     location: str | os.PathLike[str] | None, *, host: str, port: int | None, open_browser: bool
 ) -> None:
     """Serve a store until Ctrl-C. With no `port`, use the default one or else any that is free."""
+    # What starting up creates lives as long as the server, so looking for garbage in it is wasted.
+    gc.disable()
     # Imported here so that `--help` does not wait for Flask and SQLAlchemy.
     from waitress.server import create_server
 
+    from tracekit.store.retention import keep_applying_retention
+    from tracekit.store.store import Store
     from tracekit_dashboard.access import is_loopback
     from tracekit_dashboard.app import build_app
     from tracekit_dashboard.views.otlp import MAX_BYTES
 
+    gc.freeze()
+    gc.enable()
+    # Reading a large trace creates objects by the hundred thousand, and no cycles.
+    gc.set_threshold(50_000)
     settings = _settings_for(host)
     # A browser's burst of requests for static files is not worth a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with closing(_listen(host, port)) as listener, suppress(KeyboardInterrupt):
+        store = Store(location)
+        keep_applying_retention(store)
         server = create_server(
-            build_app(location, settings),
+            build_app(store, settings),
             sockets=[listener],
             ident="tracekit",
             threads=8,

@@ -1,0 +1,106 @@
+"""`tracekit prune`"""
+
+import re
+from datetime import timedelta
+
+import click
+
+from tracekit.cli.options import TAKES_QUERY, open_existing_store, query_argument, store_option
+from tracekit.model.display import plural
+from tracekit.privacy.choices import parse_age
+
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?) ?([kmgt])(i?)b?", re.ASCII | re.IGNORECASE)
+
+
+def _age(_context: click.Context, _option: click.Parameter, text: str | None) -> timedelta | None:
+    try:
+        return None if text is None else parse_age(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _size(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if match := _SIZE.fullmatch(text.strip()):
+        unit = (1024 if match[3] else 1000) ** ("kmgt".index(match[2].lower()) + 1)
+        if size := int(float(match[1]) * unit):
+            return size
+    raise click.BadParameter(f"{text!r} is not a size. Write it like 500MB (or kB, GB, GiB).")
+
+
+@click.command("prune", context_settings=TAKES_QUERY)
+@query_argument
+@click.option(
+    "--older-than", metavar="AGE", callback=_age, help="Remove traces older than this, as in 30d."
+)
+@click.option(
+    "--max-size",
+    metavar="SIZE",
+    callback=_size,
+    help="Remove the oldest traces until the store is no larger than this, as in 500MB.",
+)
+@click.option("--dry-run", is_flag=True, help="Say what would be removed, and change nothing.")
+@click.option(
+    "--vacuum", is_flag=True, help="Then rewrite the store even if it is large. Writers must wait."
+)
+@store_option
+def command(
+    query: str,
+    older_than: timedelta | None,
+    max_size: int | None,
+    dry_run: bool,
+    vacuum: bool,
+    location: str | None,
+) -> None:
+    """Delete whole traces for good, and give the disk back.
+
+    A query alone removes all its matches; with an age or a size, only its matches can go.
+    Running traces are spared unless the query says status:running.
+
+    \b
+    Examples:
+      tracekit prune --older-than 30d
+      tracekit prune --max-size 500MB --dry-run
+      tracekit prune user:u1
+      tracekit prune project:scratch -status:error --older-than 1w
+    """
+    from tracekit.store.pruning import Criteria, prune
+    from tracekit.store.reclaiming import is_large
+
+    _refuse_stray_options(query)
+    criteria = Criteria(query, older_than, max_size)
+    if criteria.is_empty and not vacuum:
+        raise click.UsageError("Say what to remove: --older-than, --max-size or a query.")
+    with open_existing_store(location) as store:
+        pruned = prune(store, criteria, dry_run=dry_run, vacuum=vacuum)
+    what = f"{plural(pruned.traces, 'trace')} ({plural(pruned.spans, 'span')})"
+    before, after = _shown(pruned.bytes_before), _shown(pruned.bytes_after)
+    if dry_run:
+        click.echo(f"Would remove {what}: {before} → about {after}.")
+    else:
+        click.echo(f"Removed {what}: {before} → {after}.")
+    if pruned.spared:
+        spared = plural(pruned.spared, "running trace")
+        click.echo(f"Spared {spared}. The query status:running removes those.", err=True)
+    if pruned.traces and is_large(pruned.bytes_after) and not (dry_run or vacuum):
+        click.echo("Stray copies of rows may remain. `prune --vacuum` erases them.", err=True)
+    if max_size and pruned.bytes_after > max_size:
+        click.echo(f"That is over {_shown(max_size)}, but nothing more may be removed.", err=True)
+
+
+def _refuse_stray_options(query: str) -> None:
+    """`-n` or `-dry-run` would be read as "without this word", which matches nearly everything."""
+    if stray := re.search(
+        r"(?<!\S)-([a-zA-Z]{1,2}|dry-?run|help|vacuum|older-than|max-size)(?!\S)", query
+    ):
+        raise click.UsageError(
+            f'There is no option {stray[0]}. To remove traces without that word, write -"{stray[1]}".'
+        )
+
+
+def _shown(size: int) -> str:
+    unit, name = (
+        (10**9, "GB") if size >= 10**9 else (10**6, "MB") if size >= 10**6 else (1000, "kB")
+    )
+    return f"{size / unit:.1f} {name}"
