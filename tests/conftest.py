@@ -9,6 +9,7 @@ from tracekit.analysis.findings import detectors
 from tracekit.core import scope, settings
 from tracekit.cost.user_prices import forget_prices
 from tracekit.privacy import choices, policy
+from tracekit.store import outbox, remote, writer
 from tracekit.store.location import set_default_location
 
 for name in list(os.environ):
@@ -37,6 +38,18 @@ def _no_swallowed_faults(request, caplog):
             if (record.name == "tracekit" and record.levelno >= logging.ERROR)
             or record.name == "langchain_core.callbacks.manager"
         ]
+
+
+@pytest.fixture(autouse=True)
+def _retire_writers():
+    """Spans held for a store that has gone would make every later flush fail."""
+    before = set(outbox._outboxes)
+    yield
+    for writers in (writer._writers, remote._writers):
+        for location, each in list(writers.items()):
+            if each not in before:
+                outbox._outboxes.remove(writers.pop(location))
+                each._open.clear()
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from tests.store.spans import at, span
-from tracekit.store import Store, database, writer
+from tracekit.store import Store, database, outbox
 from tracekit.store.location import resolve_location
 from tracekit.store.writer import flush, writer_for
 
@@ -64,17 +64,19 @@ def test_a_bad_span_loses_only_itself(record):
 
 def test_a_locked_store_is_waited_for_and_overflow_is_counted(record, monkeypatch, caplog):
     monkeypatch.setattr(database, "BUSY_TIMEOUT", 0.01)
-    monkeypatch.setattr(writer, "QUEUE_LIMIT", 5)
+    monkeypatch.setattr(outbox, "QUEUE_LIMIT", 5)
     with Store() as other, other._database.writing():
         record(span(1))
         assert not flush(0.5)
         for number in range(2, 21):
             record(span(number))
     assert not flush(30)
-    lost = writer_for(resolve_location()).lost
+    lost = writer_for(resolve_location())._lost
     assert lost >= 14
     assert span_counts() == [20 - lost]
     assert caplog.text.count("dropped") == 1
+    with Store() as store:
+        assert store.traces()[0].dropped_spans == lost
 
 
 def test_an_unusable_store_warns_once_and_recording_resumes(store_path, caplog):
@@ -84,10 +86,11 @@ def test_an_unusable_store_warns_once_and_recording_resumes(store_path, caplog):
         record(span(number))
         assert not flush(30)
     assert caplog.text.count("is not a database") == 1
+    assert store_path.read_text() == "notes"
     store_path.unlink()
     record(span(3))
     assert flush(30)
-    assert span_counts() == [1]
+    assert span_counts() == [3]
 
 
 def test_processes_that_share_a_new_store_and_exit_at_once_lose_nothing(store_location):

@@ -60,6 +60,8 @@ def _print_heading(out: Console, trace: Trace) -> None:
         format_duration(trace.duration),
         plural(trace.span_count, "span"),
     ]
+    if trace.dropped_spans:
+        facts.append(f"{plural(trace.dropped_spans, 'span')} dropped")
     if trace.total_tokens:
         estimated = bool(trace.estimated_calls)
         counts = (format_tokens(n, estimated) for n in (trace.input_tokens, trace.output_tokens))

@@ -5,7 +5,7 @@ import math
 import re
 from dataclasses import fields
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import msgspec
 
@@ -37,6 +37,7 @@ class _Record(msgspec.Struct):
     tags: list[str] | None = None
     findings: list[Finding] | None = None
     scores: list[Score] | None = None
+    dropped_spans: Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None = None
 
 
 def span_to_data(span: Span) -> dict[str, Any]:
@@ -80,6 +81,7 @@ def trace_from_data(data: Any) -> Trace:
             setattr(root, name, value)
             setattr(summary, name, value)
     summary.findings, summary.scores = record.findings or [], record.scores or []
+    summary.dropped_spans = record.dropped_spans or 0
     return summary
 
 

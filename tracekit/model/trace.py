@@ -77,6 +77,8 @@ class Trace(_DeferredSpans):
     estimated_calls: int = 0
     #: Calls priced by an entry that may be the wrong one.
     uncertain_calls: int = 0
+    #: Spans that a writer had to drop. They are missing from the totals too.
+    dropped_spans: int = 0
     findings: list[Finding] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     #: In order of start.

@@ -19,6 +19,7 @@ from tracekit.store.upgrade import ensure_schema
 BUSY_TIMEOUT = 5.0
 
 _SMALLEST_SQLITE_FILE = 512
+_LOG_LIMIT = 32 * 2**20
 _MIGRATION_TIMEOUT = 120.0
 _RETRYABLE_STATES = {"40001", "40P01", "55P03"}  # serialization, deadlock, lock timeout
 
@@ -33,6 +34,7 @@ class Database:
         if self._is_sqlite:
             with self._explaining_errors():
                 self._engine = _file_engine(location)
+            self._log_path = f"{os.path.realpath(location)}-wal"
         else:
             url = postgres.parse_url(location)
             self.name = postgres.name_of(url)
@@ -67,6 +69,21 @@ class Database:
             else:
                 postgres.begin_writing(connection, trace_ids, patience or BUSY_TIMEOUT)
             yield connection
+        if self._is_sqlite:
+            with suppress(StoreUnavailable, OSError):  # the commit stands; the next one tries again
+                if os.path.getsize(self._log_path) > _LOG_LIMIT:
+                    self.checkpoint()
+
+    def checkpoint(self) -> None:
+        """Copy SQLite's log into the file, while a second connection keeps all writers out.
+
+        Up to SQLite 3.51.2, a checkpoint that overlaps another connection's commit can corrupt the
+        file. SQLite's automatic ones take no such care, so they are switched off.
+        """
+        with self._explaining_errors(), self._engine.connect() as guard:
+            guard.exec_driver_sql("BEGIN IMMEDIATE")
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
@@ -115,11 +132,20 @@ class Database:
         except (exc.IntegrityError, exc.DataError):
             raise
         except exc.DBAPIError as error:
+            if _is_about_the_data(error.orig):
+                raise
             raise _explain(self.name, error.orig) from error
         except exc.TimeoutError as error:
             raise StoreBusy(f"Every connection to {self.name} is in use. Try again.") from error
         except OSError as error:
             raise _explain(self.name, error) from error
+
+
+def _is_about_the_data(error: BaseException | None) -> bool:
+    """Such a write would fail however often it was retried, and hold up all behind it."""
+    if isinstance(error, sqlite3.Error):
+        return "binding parameter" in str(error)
+    return (getattr(error, "sqlstate", None) or "").startswith("54")  # a limit was exceeded
 
 
 def _explain(name: str, error: BaseException | None) -> StoreUnavailable:
@@ -163,8 +189,8 @@ def _sqlite_engine(url: URL) -> Engine:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA cache_size = -16000")
-        connection.execute("PRAGMA wal_autocheckpoint = 8000")
-        connection.execute("PRAGMA journal_size_limit = 67108864")
+        connection.execute("PRAGMA wal_autocheckpoint = 0")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_LIMIT}")
 
     return engine
 

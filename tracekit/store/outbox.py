@@ -1,4 +1,4 @@
-"""Carries spans from the application's threads towards a server, on a thread of its own."""
+"""Carries spans from the application's threads to a store or a server, on a thread of its own."""
 
 import atexit
 import os
@@ -6,150 +6,217 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from importlib import import_module
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from tracekit.faults import Guard, logger, report_fault
 from tracekit.model.display import plural
+from tracekit.store import termination
+from tracekit.store.errors import StoreBusy, StoreUnavailable
+from tracekit.store.weight import Scales
 
 T = TypeVar("T")
 
-QUEUE_LIMIT = 50_000
-_BATCH_LIMIT = 512
+#: A stored span takes two places: one at its start and one at its end.
+QUEUE_LIMIT = 100_000
 _LINGER = 0.2
+_LONGEST_PAUSE = 2.0
 _SETTLE_EVERY = 60.0
-#: Seconds for all outboxes together, leaving some of the promised five for the interpreter.
+_TICK = 5.0
+#: Leaves some of the promised five seconds for the interpreter.
 _EXIT_WAIT = 4.0
 
 #: Set once the process is exiting.
 exiting = threading.Event()
-_outboxes: "list[Outbox[object]]" = []
-_exit_waited = 0.0
+_outboxes: "list[Outbox[Any]]" = []
+
+
+class _Mark(threading.Event):
+    """Set once all that was queued before it has been dealt with, or cannot be for now."""
+
+    held_up = False
 
 
 class Outbox(Generic[T]):
     """A bounded queue that counts what it could not deliver. Subclasses deliver."""
 
+    batch_limit = 512
     #: How long exit may go on waiting while batches keep getting through.
     exit_wait_while_moving = 0.0
 
     def __init__(self, destination: str) -> None:
         self._destination = destination
         self._reset()
-        _outboxes.append(self)  # type: ignore[arg-type]
+        _outboxes.append(self)
 
     def _deliver(self, items: list[T]) -> None:
-        """Report with `_done` as it goes. What it does not report is lost."""
+        """Report with `_done` as it goes. What it does not report is lost.
+
+        After `StoreUnavailable` the items are kept, and offered again.
+        """
         raise NotImplementedError
 
     def _settle(self) -> None:
         """Push on what delivery has left in buffers. Runs on a flush, and now and then."""
 
+    def _tick(self) -> None:
+        """Runs after each batch, and every few seconds between them."""
+
+    def _before_exit(self) -> None:
+        """The last chance to queue something."""
+
+    def _exit_patience(self) -> float:
+        """How long exit waits for the next batch."""
+        return _EXIT_WAIT
+
     def _reset(self) -> None:
-        # An Event in the queue is set once all before it has been dealt with.
-        self._queue: deque[T | threading.Event] = deque()
+        self._queue: deque[T] = deque()
+        self._marks: deque[_Mark] = deque()
+        self._scales = Scales()
         self._arrived = threading.Event()
         self._hurry = threading.Event()
         self._starting = threading.Lock()
         self._thread: threading.Thread | None = None
-        self._unsettled = self._given_up = False
+        self._asleep = True
+        self._used = self._unsettled = self._given_up = False
+        self._settled = time.monotonic()
+        self._exit_waited = 0.0
         self._in_hand = self._delivered = 0
         self._lost = self._lost_at_last_flush = self._lost_at_last_warning = 0
+        #: Why the queue is not moving.
+        self._obstacle: StoreUnavailable | None = None
         #: What the destination did when spans were last lost.
         self._why: str | None = None
 
     def record(self, item: T) -> None:
-        if len(self._queue) >= QUEUE_LIMIT:
+        if len(self._queue) >= QUEUE_LIMIT or not self._scales.admit(item):
             self._lost += 1
             self._why = self._why or "does not keep up"
             return
         self._queue.append(item)
-        if not self._arrived.is_set():
+        if self._asleep:
             self._wake()
         if exiting.is_set():
             finish_outboxes()
 
     def wait(self, timeout: float) -> bool:
         """Whether everything queued so far was dealt with in time."""
-        if threading.current_thread() is self._thread or not (self._thread or self._queue):
+        if threading.current_thread() is self._thread or not self._used:
             return True
-        return self._mark().wait(min(max(timeout, 0), threading.TIMEOUT_MAX))
+        return _passed(self._mark(), time.monotonic() + timeout)
 
-    def _mark(self) -> threading.Event:
-        reached = threading.Event()
-        self._queue.append(reached)
+    def _mark(self) -> _Mark:
+        mark = _Mark()
+        self._marks.append(mark)
         self._hurry.set()
         self._wake()
-        return reached
-
-    def _flush(self, timeout: float) -> bool:
-        finished = self.wait(timeout)
-        before, self._lost_at_last_flush = self._lost_at_last_flush, self._lost
-        return finished and self._lost == before
+        if self._thread is None:
+            self._drain()
+        return mark
 
     def _wake(self) -> None:
+        self._asleep, self._used = False, True
         self._arrived.set()
         # Not blocking, since a signal handler or finalizer may record a span in the middle of this.
         if self._thread is None and self._starting.acquire(blocking=False):
-            prepare_for_exit(finish_outboxes)
-            self._thread = threading.Thread(
-                target=Context().run, args=(self._run,), name="tracekit-export", daemon=True
-            )
-            with suppress(RuntimeError):  # the interpreter is exiting
-                Context().run(self._thread.start)
+            try:
+                self._start_thread()
+            finally:
+                self._starting.release()
+
+    def _start_thread(self) -> None:
+        if self._thread is not None:
+            return
+        _prepare_for_exit()
+        self._thread = threading.Thread(
+            target=Context().run, args=(self._run,), name="tracekit-outbox", daemon=True
+        )
+        try:
+            Context().run(self._thread.start)
+        except RuntimeError:  # the interpreter is exiting; `_mark` delivers on its caller's thread
+            self._thread, self._asleep = None, True
 
     def _run(self) -> None:
-        settled = time.monotonic()
+        pause = self._first_pause()
         while True:
-            self._arrived.wait(_SETTLE_EVERY if self._unsettled else None)
-            self._hurry.wait(_LINGER)
+            if self._arrived.wait(_TICK):
+                self._hurry.wait(pause)
             self._arrived.clear()
             self._hurry.clear()
-            marks = self._drain()
-            if self._unsettled and (marks or time.monotonic() - settled >= _SETTLE_EVERY):
-                self._unsettled, settled = False, time.monotonic()
-                with Guard("flushing an export"):
-                    self._settle()
-            for mark in marks:
-                mark.set()
+            self._asleep = True
+            self._drain()
+            if self._obstacle:
+                pause = min(2 * pause + 0.05, _LONGEST_PAUSE)
+                self._wake()
+            else:
+                pause = _LINGER
 
-    def _drain(self) -> list[threading.Event]:
-        marks: list[threading.Event] = []
+    def _first_pause(self) -> float:
+        return _LINGER
+
+    def _drain(self) -> None:
+        """Deliver what is queued now. What comes meanwhile lingers, to make a worthwhile batch."""
+        marks = [self._marks.popleft() for _ in range(len(self._marks))]
         remaining = len(self._queue)
-        while remaining > 0:
-            taken = [self._queue.popleft() for _ in range(min(remaining, _BATCH_LIMIT))]
-            remaining -= len(taken)
-            marks += (item for item in taken if isinstance(item, threading.Event))
-            if items := {id(i): i for i in taken if not isinstance(i, threading.Event)}:
-                self._in_hand, self._unsettled = len(items), True
-                try:
-                    self._deliver(list(items.values()))
-                except Exception as error:
-                    report_fault("exporting spans", error)
-                self._lost, self._in_hand = self._lost + self._in_hand, 0
-                if not self._lost_at_last_warning and not exiting.is_set():
-                    self._warn(0)
-        return marks
+        self._obstacle = self._obstacle if remaining else None
+        while True:
+            count = min(remaining, self.batch_limit, len(self._queue))
+            if count and not self._deliver_next(count):
+                break
+            with Guard("tending an outbox"):
+                self._tick()
+            remaining -= count
+            if not (remaining and count):
+                break
+        if isinstance(self._obstacle, StoreBusy) and self._thread:
+            self._marks.extend(marks)  # a lock is worth waiting for
+            return
+        if self._unsettled and (marks or time.monotonic() - self._settled >= _SETTLE_EVERY):
+            self._unsettled, self._settled = False, time.monotonic()
+            with Guard("flushing an export"):
+                self._settle()
+        for mark in marks:
+            mark.held_up = self._obstacle is not None
+            mark.set()
+
+    def _deliver_next(self, count: int) -> bool:
+        taken = (self._queue.popleft() for _ in range(count))
+        items = list({id(item): item for item in taken}.values())
+        self._in_hand, self._unsettled = len(items), True
+        try:
+            self._deliver(items)
+        except StoreUnavailable as error:
+            self._queue.extendleft(reversed(items))
+            self._obstacle, self._in_hand = error, 0
+            return False
+        except Exception as error:
+            report_fault("delivering spans", error)
+        self._lost, self._in_hand, self._obstacle = self._lost + self._in_hand, 0, None
+        self._scales.keep(len(self._queue) / (len(self._queue) + count))
+        if not self._lost_at_last_warning and not exiting.is_set():
+            self._warn(0)
+        return True
 
     def _done(self, count: int) -> None:
         self._in_hand -= count
         self._delivered += count
 
-    def _finish(self, reached: threading.Event, deadline: float) -> None:
-        limit = time.monotonic() + self.exit_wait_while_moving
-        delivered = self._delivered
-        while not reached.wait(max(deadline - time.monotonic(), 0)):
-            if self._delivered == delivered or time.monotonic() > limit:
-                self._given_up = True
-                waiting = {id(i) for i in self._queue.copy() if not isinstance(i, threading.Event)}
+    def _finish(self, mark: _Mark, began: float) -> None:
+        delivered, since = self._delivered, began - self._exit_waited
+        while not mark.wait(0.05):
+            now = time.monotonic()
+            if self._delivered != delivered and now - began < self.exit_wait_while_moving:
+                delivered, since = self._delivered, now
+            if now - since > self._exit_patience():
                 self._why = self._why or "did not take them in time"
-                self._warn(len(waiting) + self._in_hand)
-                return
-            delivered, deadline = self._delivered, time.monotonic() + _EXIT_WAIT
-        self._warn(0)
+                break
+        if not self.exit_wait_while_moving:
+            self._exit_waited = time.monotonic() - since
+        self._given_up = mark.held_up or not mark.is_set()
+        waiting = {id(item) for item in self._queue.copy()}
+        self._warn(len(waiting) + self._in_hand if self._given_up else 0)
 
     def _warn(self, stranded: int) -> None:
         if (lost := self._lost + stranded) > self._lost_at_last_warning:
@@ -162,30 +229,45 @@ class Outbox(Generic[T]):
             )
 
 
-def flush_outboxes(deadline: float) -> bool:
-    for outbox in _outboxes:
-        outbox._hurry.set()
-    flushed = [outbox._flush(deadline - time.monotonic()) for outbox in list(_outboxes)]
-    return all(flushed)
+def _passed(mark: _Mark, deadline: float) -> bool:
+    timeout = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+    return mark.wait(timeout) and not mark.held_up
 
 
-def prepare_for_exit(finish: Callable[[], None]) -> None:
+def flush_outboxes(timeout: float) -> bool:
+    deadline, complete = time.monotonic() + timeout, True
+    for outbox, mark in [(outbox, outbox._mark()) for outbox in _outboxes[:] if outbox._used]:
+        passed = _passed(mark, deadline)
+        before, outbox._lost_at_last_flush = outbox._lost_at_last_flush, outbox._lost
+        complete = complete and passed and outbox._lost == before
+    return complete
+
+
+def finish_outboxes() -> None:
+    used = [outbox for outbox in _outboxes if outbox._used and not outbox._given_up]
+    if not exiting.is_set():
+        exiting.set()
+        for outbox in used:
+            with Guard("closing open spans"):
+                outbox._before_exit()
+    began = time.monotonic()
+    # The impatient first, so that their wait is not lengthened by the others'.
+    used.sort(key=lambda outbox: outbox.exit_wait_while_moving)
+    for outbox, mark in [(outbox, outbox._mark()) for outbox in used]:
+        outbox._finish(mark, began)
+    termination.stop_watching()
+
+
+def _prepare_for_exit() -> None:
     # A worker's imports may need this module, which refuses to load once exit has begun.
     with suppress(RuntimeError):
         import_module("concurrent.futures.thread")
     # The children of multiprocessing skip atexit, but run its own finalizers.
     if util := sys.modules.get("multiprocessing.util"):
-        util.Finalize(None, finish, exitpriority=-100)
-
-
-def finish_outboxes() -> None:
-    global _exit_waited
-    exiting.set()
-    began = time.monotonic()
-    used = [outbox for outbox in _outboxes if outbox._thread and not outbox._given_up]
-    for outbox, reached in [(outbox, outbox._mark()) for outbox in used]:
-        outbox._finish(reached, began + _EXIT_WAIT - _exit_waited)
-    _exit_waited += time.monotonic() - began
+        util.Finalize(None, finish_outboxes, exitpriority=-100)
+    if not exiting.is_set():
+        with Guard("watching for SIGTERM"):
+            termination.watch(lambda: flush_outboxes(_EXIT_WAIT + 1))
 
 
 def _forget_parents_work() -> None:

@@ -76,6 +76,10 @@ def traces_of(connection: Connection, rows: Sequence[Any]) -> list[Trace]:
     statement = "SELECT pk, trace_pk, name, value, comment FROM scores WHERE trace_pk IN"
     for _, pk, *score in sorted(fetch_in(connection, statement, by_pk)):
         by_pk[pk].scores.append(Score(*score))
+    by_id = {trace.id: trace for trace in by_pk.values()}
+    statement = "SELECT trace_id, spans FROM losses WHERE trace_id IN"
+    for id, count in fetch_in(connection, statement, by_id):
+        by_id[id].dropped_spans = count
     return list(by_pk.values())
 
 

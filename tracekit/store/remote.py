@@ -6,16 +6,14 @@ from tracekit.faults import Guard
 from tracekit.model.span import Span
 from tracekit.otel.endpoint import Endpoint, traces_url
 from tracekit.store.forks import no_fork
-from tracekit.store.outbox import Outbox, exiting
-from tracekit.store.writer import as_it_stands
+from tracekit.store.outbox import exiting
+from tracekit.store.span_outbox import SpanOutbox, as_it_stands
 
 #: Long enough for a server to restart.
 _PATIENCE = 120.0
 
 
-class RemoteWriter(Outbox[Span]):
-    """Takes a live span at its start and at its end, and reads it later, as it is then."""
-
+class RemoteWriter(SpanOutbox):
     exit_wait_while_moving = 60.0
 
     def __init__(self, location: str) -> None:

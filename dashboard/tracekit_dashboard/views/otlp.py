@@ -19,6 +19,7 @@ from werkzeug.exceptions import (
 from tracekit.faults import warn_once
 from tracekit.privacy.policy import protected_now
 from tracekit.store.errors import StoreUnavailable
+from tracekit.store.liveness import REMOTE
 from tracekit_dashboard.current import current_store
 
 blueprint = Blueprint("otlp", __name__)
@@ -68,7 +69,7 @@ def receive() -> Response:
         if len(sent) > MAX_SPANS:
             raise too_many
         received = read_spans(sent)
-        current_store().add(protected_now(received.spans))
+        current_store()._add(list(protected_now(received.spans)), REMOTE)
     except Undecodable as error:
         raise BadRequest(f"Nothing was stored: {error}.") from None
     except StoreUnavailable as error:

@@ -1,0 +1,72 @@
+"""An outbox that takes a live span at its start and at its end, and reads it later."""
+
+import time
+from contextlib import suppress
+
+from tracekit.model.span import Span, copy_span
+from tracekit.privacy.policy import protected
+from tracekit.store import outbox
+from tracekit.store.errors import StoreUnavailable
+from tracekit.store.outbox import Outbox, exiting, finish_outboxes
+
+#: Seconds between resending the open spans, which shows other hosts that they are alive.
+HEARTBEAT = 20.0
+
+
+class SpanOutbox(Outbox[Span]):
+    def _reset(self) -> None:
+        super()._reset()
+        self._open: dict[str, Span] = {}
+        self._last_beat = time.monotonic()
+
+    def record(self, item: Span) -> None:
+        has_room = len(self._queue) < outbox.QUEUE_LIMIT and self._scales.admit(item)
+        if item.status == "running":
+            if not has_room:
+                return  # nothing is lost unless its end is turned away too
+            if len(self._open) < outbox.QUEUE_LIMIT:
+                self._open[item.id] = item
+            self._queue.append(item)
+        # The end of a span that was let in always follows it, or it would run for ever.
+        elif has_room or item.id in self._open:
+            self._queue.append(item)
+            self._open.pop(item.id, None)
+            if exiting.is_set():
+                finish_outboxes()
+        else:
+            self._drop(item)
+        if self._asleep:
+            self._wake()
+
+    def _drop(self, span: Span) -> None:
+        self._lost += 1
+        self._why = self._why or "does not keep up"
+
+    def _tick(self) -> None:
+        if time.monotonic() - self._last_beat < HEARTBEAT:
+            return
+        self._last_beat = time.monotonic()
+        spans, why = list(self._open.copy().values()), self._why
+        with suppress(StoreUnavailable):
+            for at in range(0, len(spans), self.batch_limit):
+                self._deliver(spans[at : at + self.batch_limit])
+        self._in_hand, self._why = 0, why  # a missed heartbeat loses no span
+
+    def _before_exit(self) -> None:
+        still_open, self._open = self._open, {}
+        for span in still_open.copy().values():
+            if span.status == "running":
+                self._queue.append(last := _start_of(span))
+                last.status = "abandoned"
+
+
+def as_it_stands(span: Span) -> Span:
+    """An ended span, or the start of one that another thread may be ending right now."""
+    return protected(_start_of(span) if span.status == "running" else span)
+
+
+def _start_of(span: Span) -> Span:
+    start = copy_span(span)
+    start.status = "running"
+    start.end = start.output = start.error = start.usage = start.cost = start.price = None
+    return start
