@@ -12,19 +12,19 @@ Counter = Callable[[str], int]
 #: tiktoken is slow on long runs of one character, and panics on very long ones.
 _SLICE = 10_000
 
-# Each match stands for about one token.
-_PIECE = re.compile(
+# Each match stands for about one token. Wide ranges are slow to compile, so that waits for a use.
+_PIECE = (
     r" ?(?:[A-Z]?[a-z]{1,10}|[A-Z]{1,4})|[._'-][a-z]{1,8}|\d{1,3}"
     r"| ?[!-/:-@\[-`{-~]{1,3}\n*"
     r"| ?[\u00c0-\u024f][a-z]{0,3}| ?[\u0370-\u1fff]{1,4}"
     r"|\s{0,16}\n|[ \t]{1,64}(?= )|[^\u3000-\ud7ff]"
 )
-_EAST_ASIAN = re.compile(r"[\u3000-\ud7ff]")
+_EAST_ASIAN = r"[\u3000-\ud7ff]"
 
 
 def approximate(text: str) -> int:
     return sum(
-        len(_PIECE.findall(part)) + round(0.75 * len(_EAST_ASIAN.findall(part)))
+        len(re.findall(_PIECE, part)) + round(0.75 * len(re.findall(_EAST_ASIAN, part)))
         for part in _slices(text)
     )
 

@@ -9,7 +9,6 @@ from tracekit.core.handler import BaseHandler, Handler
 from tracekit.core.labels import Labels, label_from_metadata
 from tracekit.core.scope import Block, Scope, checked_handlers
 from tracekit.faults import Guard
-from tracekit.model.secrets import scrub_span
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace, build_trace
 from tracekit.otel import endpoint
@@ -107,6 +106,7 @@ class Recording(Handler):
     def traces(self) -> list[Trace]:
         """As they are now, in order of start."""
         from tracekit.analysis.findings import with_findings  # slow to import
+        from tracekit.model.secrets import scrub_span
 
         by_trace: dict[str, list[Span]] = {}
         for span in list(self._spans.values()):

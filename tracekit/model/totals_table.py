@@ -1,7 +1,6 @@
 """Totals by group as a small table, in text and in HTML."""
 
 from collections.abc import Mapping
-from html import escape
 from typing import TypeVar
 
 from tracekit.model.display import escape_controls, format_tokens, format_total_cost, plural
@@ -54,6 +53,8 @@ def text_table(heading: str, groups: Mapping[Name, Totals], total: Totals) -> st
 
 
 def html_table(heading: str, groups: Mapping[Name, Totals], total: Totals) -> str:
+    from html import escape  # slow to import
+
     def line(cells: list[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
