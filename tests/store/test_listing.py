@@ -76,3 +76,12 @@ def test_names_gaps_in_cost_time_ranges_and_projects(store):
         "since:2025-03-01T13:01+01:00 until:2025-03-01T12:01:30Z": [2],
     }.items():
         assert numbers(store.traces(query)) == expected, query
+
+
+def test_common_and_rare_values_filter_alike(store):
+    tags = {n: ["common"] * bool(n % 10) + ["rare"] * (n % 25 == 0) for n in range(1, 351)}
+    store.add(span(trace=n, start=n, end=n + 1, tags=own) for n, own in tags.items())
+    assert numbers(store.traces("tag:common", limit=3)) == [349, 348, 347]
+    assert numbers(store.traces("tag:common tag:rare")) == list(range(325, 0, -50))
+    assert numbers(store.traces("-tag:common tag:rare")) == list(range(350, 0, -50))
+    assert len(store.traces("-tag:common -tag:rare")) == 28

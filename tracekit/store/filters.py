@@ -5,14 +5,36 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
-from sqlalchemy import ColumnElement, and_, func, or_, select, true, tuple_
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    or_,
+    select,
+    true,
+    tuple_,
+)
 
 from tracekit.store.columns import clamp, label, split_dollars, to_microseconds
 from tracekit.store.query import Filter
-from tracekit.store.schema import facets, findings, model_sums, tool_sums, trace_sums, traces
+from tracekit.store.schema import (
+    daily_tool_sums,
+    facets,
+    findings,
+    model_sums,
+    tool_sums,
+    trace_sums,
+    traces,
+)
+from tracekit.store.sql import fetch
 
-_OPERATORS: dict[str, Callable[..., ColumnElement[bool]]] = {
+Condition = ColumnElement[bool]
+
+_OPERATORS: dict[str, Callable[..., Condition]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -30,16 +52,32 @@ _COUNTS = {
     "estimated": traces.c.estimated_calls,
     "uncertain": traces.c.uncertain_calls,
 }
-_DATED = r"[-@](\d{4}-\d{2}-\d{2}|\d{8}|\d{4})$"
+_DATED = r"([-@](\d{4}-\d{2}-\d{2}|\d{8}|\d{4}))?"
+_FEW = 300
 
 
-def condition_of(term: Filter) -> ColumnElement[bool]:
-    condition = _positive(term)
-    # Not `NOT`, which would also drop the traces that have no such value.
-    return condition.is_not(true()) if term.negated else condition
+def condition_of(connection: Connection, term: Filter, *, paging: bool = True) -> Condition:
+    """With `paging`, it suits a statement that stops after its first few traces."""
+    members = _members(connection, term)
+    if members is None:
+        condition = _on_columns(term)
+        # Not `NOT`, which would also drop the traces that have no such value.
+        return condition.is_not(true()) if term.negated else condition
+    if not paging and not term.negated:
+        return traces.c.pk.in_(members)
+    # A few keys lead to their traces. Many fill a page sooner than they could be collected.
+    keys = connection.scalars(members.limit(_FEW)).all()
+    if len(keys) < _FEW:
+        # Written out, since the number of parameters is limited.
+        condition = traces.c.pk.in_(
+            bindparam(None, keys, BigInteger, expanding=True, literal_execute=True)
+        )
+    else:
+        condition = members.where(members.selected_columns[0] == traces.c.pk).exists()
+    return ~condition if term.negated else condition
 
 
-def _positive(term: Filter) -> ColumnElement[bool]:
+def _on_columns(term: Filter) -> Condition:
     name, value = term.name, term.value
     if isinstance(value, datetime):
         return _OPERATORS[">=" if name == "since" else "<"](
@@ -50,33 +88,44 @@ def _positive(term: Filter) -> ColumnElement[bool]:
         if name == "cost":
             return compare(tuple_(traces.c.cost_nano, traces.c.cost_atto), split_dollars(value))
         return compare(traces.c.end_us - traces.c.start_us, clamp(int(value * 10**6)))
-    value = label(value)
-    if name in _COLUMNS:
-        return _COLUMNS[name] == value
+    return _COUNTS[value] > 0 if name == "has" else _COLUMNS[name] == label(value)
+
+
+def _members(connection: Connection, term: Filter) -> Select[Any] | None:
+    """The keys of the traces that have what a term names, unless their own rows say so."""
+    name = term.name
+    if not isinstance(term.value, str) or name in _COLUMNS:
+        return None
+    value = label(term.value)
     if name == "billed":
-        return traces.c.pk.in_(select(model_sums.c.trace_pk).where(model_sums.c.model == value))
+        return select(model_sums.c.trace_pk).where(model_sums.c.model == value)
     if name == "failed":
-        named = or_(tool_sums.c.tool == value, func.lower(tool_sums.c.tool) == value.lower())
-        return traces.c.pk.in_(select(tool_sums.c.trace_pk).where(named, tool_sums.c.errors > 0))
-    if (name, value) == ("has", "cache"):
-        used = or_(trace_sums.c.cache_read_tokens > 0, trace_sums.c.cache_write_tokens > 0)
-        return traces.c.pk.in_(select(trace_sums.c.trace_pk).where(used))
+        days = daily_tool_sums.c
+        failing = connection.scalars(select(days.tool).where(days.errors > 0).distinct())
+        named = tool_sums.c.tool.in_([tool for tool in failing if tool.lower() == value.lower()])
+        return select(tool_sums.c.trace_pk).where(named, tool_sums.c.errors > 0)
     if name == "has":
-        return _COUNTS[value] > 0
+        used = or_(trace_sums.c.cache_read_tokens > 0, trace_sums.c.cache_write_tokens > 0)
+        return select(trace_sums.c.trace_pk).where(used) if value == "cache" else None
     if name == "finding":
-        return traces.c.pk.in_(select(findings.c.trace_pk).where(findings.c.kind == value))
+        return select(findings.c.trace_pk).where(findings.c.kind == value)
     having = select(facets.c.trace_pk).where(facets.c.name == label(name))
     if name == "model":
-        return traces.c.pk.in_(having.where(_is_model(value.lower())))
-    return traces.c.pk.in_(
-        having.where(facets.c.value == (value.lower() if name == "tool" else value))
-    )
+        return having.where(facets.c.value.in_(_models(connection, value.lower())))
+    return having.where(facets.c.value == (value.lower() if name == "tool" else value))
 
 
-def _is_model(name: str) -> ColumnElement[bool]:
-    """The model itself or a dated release of it: `gpt-4o-2024-08-06`, but not `gpt-4o-mini`."""
-    value = facets.c.value
-    if name.endswith("*"):
-        return value.startswith(name[:-1], autoescape=True)
-    dated = value.regexp_match(f"^{re.escape(name)}{_DATED}")
-    return or_(value == name, and_(value.startswith(name, autoescape=True), dated))
+def _models(connection: Connection, name: str) -> list[str]:
+    """The model itself and its dated releases: `gpt-4o-2024-08-06`, but not `gpt-4o-mini`."""
+    prefix = name.removesuffix("*")
+    # Each name costs one step in the index, however many traces have it.
+    statement = """
+        WITH RECURSIVE found (model) AS (
+            SELECT min(value) FROM facets WHERE name = 'model' AND value >= ?
+            UNION ALL
+            SELECT (SELECT min(value) FROM facets WHERE name = 'model' AND value > model)
+            FROM found WHERE substr(model, 1, CAST(? AS integer)) = ?
+        ) SELECT model FROM found WHERE model IS NOT NULL"""
+    pattern = re.compile(re.escape(prefix) + (".*" if name.endswith("*") else _DATED), re.DOTALL)
+    rows = fetch(connection, statement, prefix, len(prefix), prefix)
+    return [model for (model,) in rows if pattern.fullmatch(model)]

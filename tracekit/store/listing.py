@@ -120,7 +120,7 @@ def _matches(
     value, tie = _ORDERS[sort.removeprefix("-")]
     direction, beyond = (desc, operator.lt) if sort.startswith("-") else (asc, operator.gt)
     filtered = select(traces.c.pk, value.label("value"), tie.label("tie")).where(
-        *map(condition_of, query.filters), *narrowing
+        *(condition_of(connection, term) for term in query.filters), *narrowing
     )
     ordered = filtered.order_by(direction(value), direction(tie))
     while True:

@@ -47,7 +47,7 @@ class Selection:
             elif term.name == "project":
                 self._projects.append((label(str(term.value)), term.negated))
             else:
-                self._conditions.append(condition_of(term))
+                self._conditions.append(condition_of(connection, term, paging=False))
         self.since, self.until = max(starts, default=None), min(ends, default=None)
         # Written out, since the number of parameters is limited.
         found = ", ".join(map(str, matching_keys(connection, parsed))) if parsed.words else None

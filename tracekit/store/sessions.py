@@ -158,7 +158,7 @@ def _latest_of_matching(
     searches = [(WordSearch(connection, word.text), word.negated) for word in query.words]
     narrowing = [c for search, negated in searches if not negated for c in search.narrowing()]
     candidates = select(traces.c.pk, traces.c.project, traces.c.session_id).where(
-        *map(condition_of, query.filters),
+        *(condition_of(connection, term) for term in query.filters),
         *narrowing[:3],  # parameters are limited
     )
     # A few matches lead to their sessions. Many will fill a page as the sessions go by.
