@@ -1,0 +1,57 @@
+import json
+import socket
+import sqlite3
+from contextlib import closing
+
+from click.testing import CliRunner
+
+from tests.store.spans import span, trace_id
+from tracekit.cli import main
+from tracekit.store import Store
+from tracekit.store.losses import add_losses
+
+
+def doctor(*arguments):
+    result = CliRunner().invoke(main, ["doctor", "--json", *arguments])
+    results = [json.loads(line) for line in result.stdout.splitlines()]
+    assert all(each["remedy"] for each in results if each["level"] != "ok")
+    return result.exit_code, {each["check"]: each["text"] for each in results}
+
+
+def test_reports_the_store_and_its_losses(store):
+    store.add([span(1), span(2, parent=1)])
+    add_losses(store._database, {trace_id(1): 3, "": 4})
+    status, found = doctor()
+    assert (status, found["Integrity"]) == (0, "sound")
+    assert found["Size"].endswith("1 trace and 2 spans")
+    assert found["Losses"].startswith("7 spans dropped")
+    assert "3 spans dropped" in CliRunner().invoke(main, ["show", trace_id(1)]).output
+
+
+def test_finds_damage(store_path):
+    with Store() as store:
+        store.add([span(1), span(2, parent=1)])
+    with closing(sqlite3.connect(store_path)) as connection, connection:
+        connection.execute("DELETE FROM spans WHERE parent_id IS NOT NULL")
+    status, found = doctor()
+    assert (status, found["Integrity"]) == (1, f"trace {trace_id(1)} lacks spans")
+
+
+def test_leaves_a_wrong_path_alone(tmp_path):
+    path = tmp_path / "notes"
+    assert "does not exist" in doctor("--store", str(path))[1]["Store"]
+    assert not path.exists()
+    path.write_text("notes")
+    status, found = doctor("--store", str(path))
+    assert (status, "not a database" in found["Store"], path.read_text()) == (1, True, "notes")
+
+
+def test_tries_the_exporters_endpoint(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://me:secret@{address}")
+        assert "cannot be reached" in doctor()[1]["Export"]
+        server.listen()
+        assert doctor()[1]["Export"] == f"http://{address}/v1/traces accepts connections"

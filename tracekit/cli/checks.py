@@ -1,0 +1,177 @@
+"""The checks of `tracekit doctor`. Each yields results, and each problem has a remedy."""
+
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from importlib.metadata import PackageNotFoundError, distribution, version
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from tracekit.core import settings
+from tracekit.cost import vocabularies
+from tracekit.cost.entries import Alias
+from tracekit.cost.price_files import read_price_file
+from tracekit.model.display import plural
+from tracekit.otel import endpoint
+from tracekit.store import health
+from tracekit.store.errors import StoreUnavailable
+from tracekit.store.location import default_path, is_server, is_url, resolve_location
+from tracekit.store.store import Store
+
+_LITTLE_ROOM = 100 * 10**6
+_OLD_PRICES = 60
+#: The oldest major version that is traced.
+_INTEGRATIONS = {"langchain-core": 1, "langgraph": 1, "openai": 3, "anthropic": 2}
+
+
+class Result(NamedTuple):
+    level: Literal["ok", "note", "error"]
+    check: str
+    text: str
+    remedy: str | None = None
+
+
+def store(given: str | None) -> Iterator[Result]:
+    location = resolve_location(given)
+    if settings.is_on("TRACEKIT_DISABLED"):
+        yield Result("note", "Recording", "switched off", "Unset TRACEKIT_DISABLED.")
+    if is_server(location):
+        yield _reach("Store", location, "TRACEKIT_STORE")
+    elif not is_url(location) and not os.path.exists(location):
+        yield _missing_file(location)
+    else:
+        try:
+            with Store(location) as opened:
+                yield from _contents(opened)
+        except StoreUnavailable as error:
+            cause, _, remedy = str(error).rpartition(". ")
+            yield Result("error", "Store", cause or remedy, remedy if cause else "Check --store.")
+
+
+def _missing_file(path: str) -> Result:
+    folder = os.path.dirname(path)
+    while not os.path.exists(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        remedy = "Set TRACEKIT_STORE to a file in a folder that you may write to."
+        return Result("error", "Store", f"{path} cannot be created in {folder}", remedy)
+    if path == default_path():
+        return Result("ok", "Store", f"{path} will be created by the first trace")
+    remedy = "Check the path, or record a trace to create it."
+    return Result("note", "Store", f"{path} does not exist yet", remedy)
+
+
+def _contents(opened: Store) -> Iterator[Result]:
+    facts = health.health_of(opened)
+    yield Result("ok", "Store", f"{opened._database.name} ({facts.engine})")
+    counts = f"{plural(facts.traces, 'trace')} and {plural(facts.spans, 'span')}"
+    yield Result("ok", "Size", f"{facts.size / 10**6:,.1f} MB for {counts}")
+    if not is_url(opened._location):
+        free = shutil.disk_usage(opened._location).free
+        if free < _LITTLE_ROOM:
+            remedy = "Free some space, or run `tracekit prune`."
+            yield Result("error", "Disk", f"only {free / 10**6:.0f} MB free", remedy)
+    if damage := health.damage_in(opened):
+        remedy = "Restore a backup, or `tracekit export` what is left and import it to a new store."
+        yield Result("error", "Integrity", "; ".join(damage), remedy)
+    else:
+        yield Result("ok", "Integrity", "sound")
+    if facts.last_drop:
+        text = f"{plural(facts.dropped, 'span')} dropped, last on {facts.last_drop:%Y-%m-%d}"
+        remedy = "Look in the application's log for an outage, or sample fewer traces."
+        yield Result("note", "Losses", text, remedy)
+    else:
+        yield Result("ok", "Losses", "no spans dropped")
+    if facts.abandoned:
+        text = f"{plural(facts.abandoned, 'trace')} whose process died"
+        yield Result("note", "Abandoned", text, "`tracekit ls status:abandoned` lists them.")
+    health.check_writable(opened)
+
+
+def integrations() -> Iterator[Result]:
+    for name, oldest in _INTEGRATIONS.items():
+        try:
+            installed = version(name)
+        except PackageNotFoundError:
+            yield Result("ok", name, "not installed")
+            continue
+        major = installed.partition(".")[0]
+        if major.isdigit() and int(major) < oldest:
+            text = f"{installed} is older than any that is tested"
+            yield Result("note", name, text, f"Run `pip install '{name}>={oldest}'`.")
+        else:
+            yield Result("ok", name, installed)
+
+
+def price_table() -> Iterator[Result]:
+    # The table carries no date, and can be no newer than its installation.
+    package = distribution("genai-prices")
+    text, age = f"genai-prices {package.version}", 0
+    with suppress(OSError, StopIteration):
+        record = next(file for file in package.files or () if file.name == "RECORD")
+        installed = date.fromtimestamp(os.path.getmtime(record.locate()))
+        age = max((date.today() - installed).days, 0)
+        text += f", installed {plural(age, 'day')} ago"
+    if age > _OLD_PRICES:
+        yield Result("note", "Price table", text, "Run `pip install -U genai-prices`.")
+    else:
+        yield Result("ok", "Price table", text)
+
+
+def price_file() -> Iterator[Result]:
+    if not (path := os.environ.get("TRACEKIT_PRICES")):
+        yield Result("ok", "Your prices", "none (TRACEKIT_PRICES is not set)")
+        return
+    try:
+        entries = read_price_file(path)
+    except (OSError, ValueError) as error:
+        yield Result("error", "Your prices", str(error), "Mend the file, or unset TRACEKIT_PRICES.")
+        return
+    aliases = sum(isinstance(entry, Alias) for entry in entries)
+    counts = f"{plural(len(entries) - aliases, 'price')} and {aliases} alias{'es' * (aliases != 1)}"
+    yield Result("ok", "Your prices", f"{counts} in {path}")
+
+
+def vocabulary_files() -> Iterator[Result]:
+    for name in vocabularies.NAMES:
+        if found := vocabularies.find(name):
+            yield Result("ok", f"Vocabulary {name}", f"in {found[0].parent}")
+        else:
+            remedy = "`tracekit doctor --fetch-vocabularies` downloads it."
+            yield Result("note", f"Vocabulary {name}", "missing, so estimates are rougher", remedy)
+
+
+def exporter() -> Iterator[Result]:
+    if not endpoint.is_requested("traces"):
+        why = "OTEL_EXPORTER_OTLP_ENDPOINT is not set"
+        why = why if endpoint.is_allowed("traces") else "by OTEL_SDK_DISABLED or the exporter list"
+        yield Result("ok", "Export", f"off ({why})")
+        return
+    target = endpoint.from_environment("traces")
+    if target.is_grpc:
+        try:
+            version("grpcio")
+        except PackageNotFoundError:
+            yield Result("error", "Export", "gRPC is not installed", "Run `pip install grpcio`.")
+    yield _reach("Export", target.url, "OTEL_EXPORTER_OTLP_ENDPOINT")
+
+
+def _reach(check: str, url: str, setting: str) -> Result:
+    """Opens a connection and sends nothing."""
+    name = str(endpoint.Endpoint(url))
+    if not endpoint.is_web_address(url):
+        return Result("error", check, f"{name} is not an http(s) address", f"Correct {setting}.")
+    parts = urlsplit(url)
+    if parts.scheme in getproxies() and not proxy_bypass(parts.hostname or ""):
+        return Result("ok", check, f"{name}, through a proxy and so not tried")
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    try:
+        socket.create_connection((parts.hostname, port), timeout=3).close()
+    except (OSError, UnicodeError) as error:
+        remedy = f"Start the server, or correct {setting}."
+        return Result("error", check, f"{name} cannot be reached: {error}", remedy)
+    return Result("ok", check, f"{name} accepts connections")
