@@ -218,7 +218,9 @@ def test_a_scorer_is_given_what_it_names():
     [
         ({"scorers": [lambda answer: 1]}, "asks for 'answer'"),
         ({"scorers": [exact]}, "no example has one"),
-        ({"scorers": "exact"}, "A scorer is a function"),
+        ({"scorers": "exact_match"}, "exact, contains, regex"),
+        ({"scorers": qa_grader}, "A scorer is a function"),
+        ({"scorers": lambda reference: 1}, "no example has one"),
         ({"concurrency": 0}, "concurrency must be"),
         ({"max_cost": -1}, "max_cost must be"),
         ({"target": "agent"}, "must be a function"),
@@ -384,3 +386,19 @@ def test_bad_feedback_is_refused():
         tracekit.score(None, "helpful", 1)
     with pytest.raises(tracekit.StoreError, match="takes traces but not scores"):
         tracekit.score("abc", "helpful", 1, store="http://tracekit.invalid")
+
+
+def test_scorers_may_be_written_as_other_libraries_have_them():
+    def same(outputs, reference_outputs, question):
+        return {"score": outputs == reference_outputs, "comment": question}
+
+    def column_first(result):
+        return result
+
+    rows = [
+        {"question": "a", "answer": "A", "result": 0},
+        {"question": "b", "answer": "x", "result": 0.5},
+    ]
+    experiment = tracekit.evaluate(shout, rows, ["exact", same, column_first])
+    assert experiment.means == {"exact": 0.5, "same": 0.5, "column_first": 0.25}
+    assert experiment.results[1].comments == {"same": "b"}

@@ -9,7 +9,6 @@ from fractions import Fraction
 from typing import Any, Literal
 
 from tracekit.evaluation.numbers import final_number, numbers_in
-from tracekit.evaluation.scoring import factory
 from tracekit.model.preview import answer_text, as_text
 from tracekit.model.snapshot import snapshot
 from tracekit.model.trace import Score, Trace
@@ -27,7 +26,6 @@ def text_of(value: Any) -> str:
     return answer_text(plain) if isinstance(plain, dict) and len(plain) == 1 else as_text(plain)
 
 
-@factory
 def exact(*, ignore_case: bool = False) -> Check:
     """The output is the expected answer, but for space around it."""
 
@@ -46,7 +44,6 @@ def exact(*, ignore_case: bool = False) -> Check:
     return exact
 
 
-@factory
 def contains(text: str | Sequence[str] | None = None, *, ignore_case: bool = True) -> Check:
     """The output holds the text, or each of a list. The default is the expected answer."""
 
@@ -63,7 +60,6 @@ def contains(text: str | Sequence[str] | None = None, *, ignore_case: bool = Tru
     return _expecting(contains, text)
 
 
-@factory
 def regex(pattern: str | re.Pattern[str] | None = None) -> Check:
     """The pattern is found in the output. The default is the expected answer."""
 
@@ -74,7 +70,6 @@ def regex(pattern: str | re.Pattern[str] | None = None) -> Check:
     return _expecting(regex, None if pattern is None else re.compile(pattern))
 
 
-@factory
 def numeric(tolerance: float = 0, *, relative: float = 0, decimal: str = ".") -> Check:
     """The output's final number is the expected one, within either tolerance."""
     if not (tolerance >= 0 and relative >= 0):
@@ -110,7 +105,6 @@ def numeric(tolerance: float = 0, *, relative: float = 0, decimal: str = ".") ->
     return numeric
 
 
-@factory
 def tool_sequence(
     tools: Sequence[str] | None = None, *, match: Literal["exact", "in_order"] = "exact"
 ) -> Check:
@@ -132,6 +126,16 @@ def tool_sequence(
         return Score("tool_sequence", float(same), f"Called: {', '.join(called) or 'nothing'}")
 
     return tool_sequence
+
+
+#: Each makes a scorer, so that `exact` or `"exact"` may stand for `exact()`.
+FACTORIES: dict[str, Callable[[], Check]] = {
+    "exact": exact,
+    "contains": contains,
+    "regex": regex,
+    "numeric": numeric,
+    "tool_sequence": tool_sequence,
+}
 
 
 def _expecting(check: Check, fixed: Any) -> Check:

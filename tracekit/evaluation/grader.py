@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from tracekit.evaluation.checks import text_of
-from tracekit.evaluation.scoring import factory
 from tracekit.evaluation.targets import answer_in, is_runnable
 from tracekit.evaluation.threads import call
 from tracekit.model.preview import one_line, question_text
@@ -33,7 +32,6 @@ _ALONE = re.compile(r"[\W_]*(correct|incorrect)[*_`\"'.!\s]*", re.I)
 _LEADING = re.compile(r"[\W_]*(?:(?i:verdict|grade)\W*)?(CORRECT|INCORRECT)[*_]*\s*[-\u2014.,:]\s")
 
 
-@factory
 def qa_grader(model: Any) -> Callable[..., Awaitable[Score]]:
     """Asks `model` whether the output agrees with the expected answer.
 
