@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
+from langchain_core.language_models import FakeListChatModel
 
 import tracekit
 from tests.analysis.agents import kinds, run_agent
@@ -33,10 +34,12 @@ def test_spans_that_arrive_one_by_one_in_any_order_give_the_same_findings(provid
             assert other.trace(trace.id).findings == expected
 
 
-def test_a_sessions_turns_are_read_from_the_store(provider):
+@pytest.mark.parametrize("has_name", [True, False])
+def test_a_sessions_turns_are_read_from_the_store(provider, has_name):
+    model = provider.chat_model() if has_name else FakeListChatModel(responses=["Hello."])
     for question in ("Hello, my name is Ada.", "Who am I?"):
         with tracekit.tracing(session="s"):
-            provider.chat_model().invoke(question)
+            model.invoke(question)
 
     assert [kinds(t.findings) for t in tracekit.Store().traces()] == [["history_dropped"], []]
 

@@ -202,3 +202,21 @@ def test_a_batch_that_calls_one_tool_for_each_item_is_no_loop(provider):
     model, look_up = provider.chat_model(), tracekit.tool(search)
     batch = tracekit.chain(lambda: [model.invoke(f"{look_up('rules')} {n}") for n in range(4)])
     assert findings_of(batch) == []
+
+
+@every_agent
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ("Error: no such table: orders", ["tool_error"]),
+        ("Errors: 0", []),
+        ("Error: disk full\n" + "INFO retrying\n" * 50, []),
+    ],
+    ids=["caught", "report", "log"],
+)
+def test_a_tool_may_return_its_error_as_text(provider, sort, result, expected):
+    def lookup(query: str) -> str:
+        """Look up."""
+        return result
+
+    assert kinds(run_agent(provider, sort, [lookup], [("lookup", {"query": "x"})])) == expected

@@ -81,7 +81,9 @@ def _turns(history: Any, need_roles: bool = False) -> list[str]:
 
 def _is_earlier_turn(turn: Trace, trace: Trace) -> bool:
     over = turn.status == "ok" and turn.end is not None and turn.end <= trace.start
-    return over and turn.name == trace.name and bool(turn.models and turn.question and turn.answer)
+    asked_a_model = turn.models or turn.unpriced_calls  # a fake or local one may have no name
+    is_exchange = bool(asked_a_model and turn.question and turn.answer)
+    return over and turn.name == trace.name and is_exchange
 
 
 def _was_summarised(trace: Trace, calls: list[Span], earlier: list[Trace]) -> bool:

@@ -184,4 +184,9 @@ def _use_of(span: Span) -> ToolUse:
     if name == INVALID_TOOL and isinstance(span.input, dict):
         name = str(span.input.get("requested_tool_name", name))
     result = span.error.message if span.error and span.output is None else span.output
-    return ToolUse(name, span.input, result, span.status == "error", span)
+    return ToolUse(name, span.input, result, span.status == "error" or _reports_error(result), span)
+
+
+def _reports_error(result: Any) -> bool:
+    """Tools often catch an error and return its text. A longer text may be a log that they read."""
+    return isinstance(result, str) and result.startswith("Error: ") and len(result) < 500
