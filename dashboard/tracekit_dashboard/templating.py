@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from tracekit.model import display
 from tracekit.model.span import MODEL_KINDS
-from tracekit_dashboard import conversation, markdown, query_links, values
+from tracekit_dashboard import conversation, query_links, values
 
 
 def install(app: Flask) -> None:
@@ -32,7 +32,7 @@ def install(app: Flask) -> None:
         tokens=display.format_tokens,
         total_cost=display.format_total_cost,
         utc=_in_utc,
-        markdown=markdown.render,
+        markdown=_markdown,
         paired=conversation.paired,
         as_message=values.as_message,
         decoded=values.decoded,
@@ -47,6 +47,12 @@ def _printable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return display.escape_controls(value.replace("\r\n", "\n"))
     return value
+
+
+def _markdown(text: str) -> Markup:
+    from tracekit_dashboard.markdown import render  # the first page does not wait for its parser
+
+    return render(text)
 
 
 def _in_utc(time: datetime) -> datetime:

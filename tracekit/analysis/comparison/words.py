@@ -5,8 +5,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from rapidfuzz.distance import LCSseq, Postfix, Prefix
-
 Side = Literal["both", "a", "b"]
 
 # Scripts that put no spaces between words are compared by character.
@@ -39,6 +37,8 @@ def matches(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[int,
         yield 0, 0, head
     middles = a[head : len(a) - tail], b[head : len(b) - tail]
     if 0 < len(middles[0]) * len(middles[1]) <= _MOST_PAIRS:
+        from rapidfuzz.distance import LCSseq  # the dashboard starts sooner without it
+
         numbers: dict[Hashable, int] = {}
         left, right = ([numbers.setdefault(item, len(numbers)) for item in m] for m in middles)
         for block in LCSseq.editops(left, right).as_matching_blocks()[:-1]:
@@ -99,6 +99,8 @@ def _split(a: str, b: str, unit: re.Pattern[str]) -> Iterator[tuple[str, str]]:
 
 
 def _between_equal_ends(a: str, b: str) -> list[tuple[str, str]]:
+    from rapidfuzz.distance import Postfix, Prefix
+
     head = Prefix.similarity(a, b)
     tail = Postfix.similarity(a[head:], b[head:])
     end_a, end_b = len(a) - tail, len(b) - tail
