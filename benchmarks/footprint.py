@@ -51,6 +51,8 @@ def timings(parts: list[str], rounds: int) -> Iterator[tuple[str, str]]:
         yield "The same after asyncio, dataclasses, json, logging", repeated(rounds, "-c", usual)
     if "decorator" in parts:
         yield "Added by a decorator with tracing off, ns", repeated(rounds, *_PROBE, "decorator")
+        loaded = repeated(rounds, *_PROBE, "decorator", "langchain_core.runnables.base")
+        yield "The same with LangChain imported", loaded
     if "stall" in parts:
         for block in BLOCKS:
             yield f"Longest stall under {block}, ms", repeated(rounds, *_PROBE, "stall", block)

@@ -6,6 +6,7 @@ import sys
 import time
 import timeit
 from contextlib import nullcontext
+from importlib import import_module
 
 import psutil
 
@@ -24,8 +25,10 @@ BLOCKS = {
 }
 
 
-def decorator() -> None:
-    """Nanoseconds added to a call while nothing is listening."""
+def decorator(*loaded: str) -> None:
+    """Nanoseconds added to a call while nothing is listening, with these modules loaded."""
+    for module in loaded:
+        import_module(module)
 
     def add(left, right=1):
         return left + right
