@@ -62,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--spans", type=int, default=100_000, help="over which to watch memory")
+    parser.add_argument("--spans", type=int, default=50_000, help="over which to watch memory")
     options = parser.parse_args()
     traces = options.spans // SPANS_PER_TRACE
     if min(options.rounds, traces) < 1:

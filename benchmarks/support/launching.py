@@ -77,8 +77,11 @@ class Running:
 
     def megabytes(self) -> float:
         """Of the whole process tree. Pages that workers share are not counted again."""
-        workers = sum(child.memory_full_info().uss for child in self.process.children(True))
-        return (self.process.memory_info().rss + workers) / 1e6
+        size = self.process.memory_info().rss
+        for worker in self.process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                size += worker.memory_full_info().uss
+        return size / 1e6
 
     def _cpu_seconds(self) -> float:
         seconds = 0.0
