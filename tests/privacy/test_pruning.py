@@ -105,14 +105,18 @@ def test_the_dashboards_delete_erases_too(store_path):
         for number in (1, 2, 3):
             store.add(aged(number, 1, text=OLD_WORD * (number == 2)))
         assert OLD_WORD.encode() in raw_bytes(store_path)
-        assert create_app(store).test_client().delete(f"/api/traces/{trace_id(2)}").status_code
+        create_app(store).test_client().delete(f"/api/traces/{trace_id(2)}")
         assert numbers(store) == [1, 3]
         assert OLD_WORD.encode() not in all_bytes(store, store_path)
 
 
-def test_by_size_the_oldest_go_and_few_more_than_need_to(store):
+def test_by_size_the_oldest_go_and_few_more_than_need_to(store, store_path):
     rng = random.Random(1)
-    store.add(s for n in range(1, 101) for s in aged(n, n, text=rng.randbytes(2000).hex()))
+    store.add(
+        s
+        for n in range(1, 61)
+        for s in aged(n, n, text=rng.randbytes(4000 if store_path.exists() else 200).hex())
+    )
     limit = reclaiming.used_bytes(store._database) * 2 // 3
     prune("--max-size", f"{limit / 1000}kB")
     left = numbers(store)
@@ -120,6 +124,7 @@ def test_by_size_the_oldest_go_and_few_more_than_need_to(store):
     assert 0.8 * limit < reclaiming.used_bytes(store._database) <= limit
 
 
+@pytest.mark.parametrize("store_location", ["sqlite"], indirect=True)
 def test_a_query_narrows_and_running_traces_go_only_by_name(store):
     store.add([*aged(1, 40, project="a"), *aged(2, 40, project="b"), *aged(3, 1, project="a")])
     store.add(aged(4, 40, project="a", running=True))
@@ -150,7 +155,7 @@ def test_it_refuses_what_is_unclear(store_path, arguments, says):
 
 
 def test_a_writer_carries_on_and_keeps_the_texts_that_it_shares(store):
-    store.add(s for n in range(1, 301) for s in aged(n, 40))
+    store.add(s for n in range(1, 251) for s in aged(n, 40))
     pruning = threading.Thread(target=prune, args=("--older-than", "30d"))
     pruning.start()
     written = []

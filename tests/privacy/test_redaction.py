@@ -33,7 +33,7 @@ def store(store_path):
 def run_with_secrets(provider, *handlers):
     def weather(city: str) -> str:
         """Look up the weather, or ask zq.vx@example.com."""
-        with tracekit.span(f"mail {EMAIL}", input={EMAIL: CARD, "key": [KEY, float(CARD)]}):
+        with tracekit.span("mail", input={EMAIL: CARD, "key": [KEY, float(CARD)]}):
             raise LookupError(f"no card {CARD} for {EMAIL}")
 
     agent = weather_agent(provider, weather, stop=[EMAIL])
@@ -96,7 +96,7 @@ def test_a_server_redacts_what_it_receives(store, store_path, monkeypatch):
     sent = to_readable(span(input=f"{EMAIL} {CARD}", user=EMAIL), Resource.get_empty(), True)
     body = encode_spans([sent]).SerializeToString()
     client = create_app(store).test_client()
-    assert client.post("/v1/traces", data=body, content_type="application/x-protobuf").status_code
+    client.post("/v1/traces", data=body, content_type="application/x-protobuf")
     [trace] = store.traces()
     assert (trace.question, trace.user) == ("[REDACTED] [REDACTED]", None)
     assert leaks(all_bytes(store, store_path)) == []
@@ -110,7 +110,9 @@ def test_messages_keep_their_structure_under_any_function(provider, store):
     question, asked, answered = of_kind(store.traces()[0], "llm")[1].input
     assert question == text_message("user", "<WEATHER IN OSLO?>")
     assert asked["parts"][1] == {
-        "type": "tool_call", "id": call_id, "name": "weather",
+        "type": "tool_call",
+        "id": call_id,
+        "name": "weather",
         "arguments": {"<CITY>": "<OSLO>"},
     }
     assert answered["parts"] == [
@@ -118,11 +120,20 @@ def test_messages_keep_their_structure_under_any_function(provider, store):
     ]
 
 
+def test_labels_are_redacted_and_masked_users_are_not_merged(store):
+    tracekit.init(redact="emails")
+    with tracekit.tracing(user=EMAIL, session="s1", tags=[EMAIL]), tracekit.span(f"to {EMAIL}"):
+        pass
+    [trace] = store.traces()
+    assert (trace.name, trace.tags) == ("to [REDACTED]", ["[REDACTED]"])
+    assert (trace.user, trace.session) == (None, "s1")
+
+
 def test_a_function_cannot_disguise_a_credential(store):
     tracekit.init(redact=lambda text: text[::-1])
-    with tracekit.span("a", input={"password": "hunter2", "input": "sk-" + "a1B2" * 8}):
+    with tracekit.span("a", input={"password": "hunter2", "input": "use sk-" + "a1B2" * 8}):
         pass
-    assert store.traces()[0].root.input == {"drowssap": "[REDACTED]", "input": "]DETCADER["}
+    assert store.traces()[0].root.input == {"drowssap": "[REDACTED]", "input": "]DETCADER[ esu"}
 
 
 @pytest.mark.parametrize("broken", [int, sys.exit, lambda text: None, "no_such_module:redact"])

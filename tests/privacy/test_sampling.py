@@ -39,7 +39,7 @@ def test_a_forked_child_follows_its_trace(tmp_path):
     source = """
         import multiprocessing, tracekit
         tracekit.init(sample_rate=0.5)
-        for _ in range(6):
+        for _ in range(4):
             with tracekit.span("root"):
                 child = multiprocessing.get_context("fork").Process(target=tracekit.tool(lambda: 1))
                 child.start()

@@ -95,7 +95,7 @@ def _refuse_stray_options(query: str) -> None:
         r"(?<!\S)-([a-zA-Z]{1,2}|dry-?run|help|vacuum|older-than|max-size)(?!\S)", query
     ):
         raise click.UsageError(
-            f'There is no option {stray[0]}. To remove traces without that word, write -"{stray[1]}".'
+            f'There is no option {stray[0]}. For traces without that word, write -"{stray[1]}".'
         )
 
 

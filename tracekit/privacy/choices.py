@@ -40,8 +40,15 @@ class Choices(NamedTuple):
         try:
             pickle.dumps(self.redact)
         except Exception:
-            return Choices, ((), False, self.sample_rate)  # what cannot be redacted stays out
+            return Choices, ((_left_behind,), *self[1:])
         return Choices, tuple(self)
+
+
+def _left_behind(_text: str) -> str:
+    """Stands in for a function that cannot go to another process, so that content stays out."""
+    from pickle import PicklingError
+
+    raise PicklingError
 
 
 def choose(**settings: Any) -> None:

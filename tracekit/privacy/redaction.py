@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from operator import is_
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, get_args
 
 from tracekit.faults import warn_once
 from tracekit.model.credentials import REDACTED, is_credential, is_credential_pair
+from tracekit.model.experiment import EXAMPLE_KEY, State
 from tracekit.model.secrets import scrub_text
 from tracekit.model.span import Event, Span, SpanError
 from tracekit.privacy import patterns
@@ -28,8 +29,11 @@ _TOOL_PARTS = ("tool_call", "tool_call_response")
 _VALUES = {
     "role": ("system", "user", "assistant", "tool"),
     "type": ("text", "reasoning", "media", "other", *_TOOL_PARTS),
+    "status": ("ok", "error", "skipped"),
+    "state": get_args(State),
 }
-_OUR_IDS = ("otel.trace_id", "otel.span_id")
+_ID_KEYS = ("otel.trace_id", "otel.span_id", "trace_id", EXAMPLE_KEY)
+_ID = re.compile(r"[0-9a-f]{32}|(?!\d{16})[0-9a-f]{16}")
 _IDENTIFIER = re.compile(r"[A-Za-z_<][A-Za-z_.<>,-]*\d{0,3}")
 _CALL_ID = re.compile(r"[\w-]{1,80}", re.ASCII)
 
@@ -133,7 +137,7 @@ class Redactor:
 
     def _text(self, text: str) -> str:
         self._walked += len(text)
-        if not text:
+        if not text or text == REDACTED:
             return text
         if not (known := self._recall(text)):
             # Credentials go first, since a function may change one past recognition.
@@ -187,7 +191,9 @@ def _is_name(text: str) -> bool:
 def _is_structure(key: Any, text: str, is_tool: bool) -> bool:
     if is_tool and key in ("id", "name"):
         return _is_name(text) if key == "name" else bool(_CALL_ID.fullmatch(text))
-    return text in _VALUES.get(key, ()) or key in _OUR_IDS
+    if key in ("tool", "langgraph_node"):
+        return _is_name(text)
+    return bool(_ID.fullmatch(text)) if key in _ID_KEYS else text in _VALUES.get(key, ())
 
 
 def _warn(failure: Exception) -> None:
