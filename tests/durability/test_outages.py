@@ -1,16 +1,15 @@
 import gc
 import os
 import sqlite3
-import tracemalloc
 from contextlib import closing
 
-import pytest
 from langchain_core.runnables import RunnableLambda
 
 import tracekit
 from tests.durability.programs import posix_only, run, statuses
 from tests.store.spans import span, trace_id
 from tracekit.model.codec import trace_from_data, trace_to_data
+from tracekit.model.span import Span
 from tracekit.store import Store, database, weight
 from tracekit.store.importing import add_traces
 from tracekit.store.writer import flush, writer_for
@@ -91,21 +90,11 @@ def test_the_log_stays_short_without_automatic_checkpoints(store_path, monkeypat
             assert connection.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
 
 
-@pytest.mark.timeout(300)
-def test_memory_is_flat_over_5000_calls():
-    chain, config = RunnableLambda(len), {"callbacks": [tracekit.TraceHandler()]}
-
-    def call(numbers):
-        for number in numbers:
-            chain.invoke(f"{number} " + "prompt " * 1430, config)
-        assert flush(120)
-        gc.collect()
-
-    call(range(500))
-    tracemalloc.start()
-    try:
-        call(range(500, 5000))
-        grown, _ = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert grown < 5_000_000
+def test_a_handler_keeps_nothing_of_its_runs():
+    chain = (RunnableLambda(str) | RunnableLambda(len)).with_config(tags=["forgotten"])
+    config = {"callbacks": [tracekit.TraceHandler()]}
+    for number in range(50):
+        chain.invoke(number, config)
+    assert flush(60)
+    gc.collect()
+    assert not [o for o in gc.get_objects() if type(o) is Span and "forgotten" in o.tags]

@@ -244,18 +244,23 @@ def flush_outboxes(timeout: float) -> bool:
 
 
 def finish_outboxes() -> None:
-    used = [outbox for outbox in _outboxes if outbox._used and not outbox._given_up]
     if not exiting.is_set():
         exiting.set()
-        for outbox in used:
+        for outbox in _outboxes[:]:
             with Guard("closing open spans"):
                 outbox._before_exit()
+    _wait_for_all()
+    termination.stop_watching()
+    termination.keep_interrupted_status()
+
+
+def _wait_for_all() -> None:
+    used = [outbox for outbox in _outboxes if outbox._used and not outbox._given_up]
     began = time.monotonic()
     # The impatient first, so that their wait is not lengthened by the others'.
     used.sort(key=lambda outbox: outbox.exit_wait_while_moving)
     for outbox, mark in [(outbox, outbox._mark()) for outbox in used]:
         outbox._finish(mark, began)
-    termination.stop_watching()
 
 
 def _prepare_for_exit() -> None:
@@ -267,7 +272,7 @@ def _prepare_for_exit() -> None:
         util.Finalize(None, finish_outboxes, exitpriority=-100)
     if not exiting.is_set():
         with Guard("watching for SIGTERM"):
-            termination.watch(lambda: flush_outboxes(_EXIT_WAIT + 1))
+            termination.watch(_wait_for_all)
 
 
 def _forget_parents_work() -> None:

@@ -19,6 +19,8 @@ from typing import NamedTuple
 from tracekit.faults import Guard
 
 _STOP = b"\0"
+#: The main thread may have stopped while holding a lock that saving needs.
+_LONGEST_HOLD = 10.0
 
 
 class _Watch(NamedTuple):
@@ -56,7 +58,18 @@ def stop_watching() -> None:
             faulthandler.unregister(signal.SIGTERM)
         with suppress(OSError):
             os.write(_watch.write_end, _STOP)
-            _watch.thread.join(10)
+            _watch.thread.join()
+
+
+def keep_interrupted_status() -> None:
+    """At exit, after the last import.
+
+    Python ends by SIGINT if the last source text that it ran raised `KeyboardInterrupt`. Imports
+    on our threads run such text, which would turn Ctrl-C's exit status into 1.
+    """
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _is_default() -> bool:
@@ -89,7 +102,9 @@ def _hold_main_thread(until: threading.Event) -> None:
     with suppress(ImportError, AttributeError):
         import ctypes
 
-        hold = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(lambda _: until.wait(10) and 0)
+        hold = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(
+            lambda _: until.wait(_LONGEST_HOLD) and 0
+        )
         _callbacks.append(hold)
         ctypes.pythonapi.Py_AddPendingCall(hold, None)
 
