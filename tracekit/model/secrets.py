@@ -12,7 +12,7 @@ from tracekit.model.credentials import (
     known_credentials,
     suspicion_of,
 )
-from tracekit.model.secret_text import find_credentials
+from tracekit.model.secret_text import Range, find_credentials
 from tracekit.model.span import Span, copy_span
 
 _Record = TypeVar("_Record")
@@ -20,9 +20,13 @@ _Record = TypeVar("_Record")
 _SHORTEST_SUSPECT_TEXT = 10
 _SPAN_VALUES = ("name", "input", "output", "tags", "metadata", "project", "session", "user")
 _MAX_CLEAN_TEXTS = 8192
+#: Private keys aside, no credential that runs over a line end is this long.
+_REACH = 8192
 
 #: Hashes, which keep no text alive. An agent's history comes back with every turn.
 _clean_texts: set[int] = set()
+#: The length of the latest long clean text, by the hash of its start.
+_clean_starts: dict[int, int] = {}
 
 
 def scrub_text(text: str) -> str:
@@ -105,14 +109,34 @@ def _scrub_record(record: _Record, scrubber: Scrubber) -> _Record:
     return scrubbed
 
 
+def _search(text: str) -> list[Range]:
+    is_long = len(text) > 2 * _REACH
+    start = _end_of_clean_start(text) if is_long else 0
+    if (not start or any(find_credentials(text[start:]))) and (
+        ranges := list(find_credentials(text))
+    ):
+        return ranges
+    if len(_clean_texts) >= _MAX_CLEAN_TEXTS:
+        _clean_texts.clear()
+        _clean_starts.clear()
+    _clean_texts.add(hash(text))
+    if is_long:
+        _clean_starts[hash(text[:_REACH])] = len(text)
+    return []
+
+
+def _end_of_clean_start(text: str) -> int:
+    """Where to resume in a text, such as a scratchpad, that has grown since it was found clean."""
+    length = _clean_starts.get(hash(text[:_REACH]))
+    if length is None or hash(text[:length]) not in _clean_texts or "PRIVATE KEY" in text:
+        return 0
+    return text.rfind("\n", 0, length - _REACH) + 1
+
+
 def _scrub_text(text: str, known: tuple[str, ...]) -> str:
     if len(text) < _SHORTEST_SUSPECT_TEXT:
         return text
-    ranges = []
-    if (digest := hash(text)) not in _clean_texts and not (ranges := list(find_credentials(text))):
-        if len(_clean_texts) >= _MAX_CLEAN_TEXTS:
-            _clean_texts.clear()
-        _clean_texts.add(digest)
+    ranges = [] if hash(text) in _clean_texts else _search(text)
     for secret in known:
         end = 0
         while (start := text.find(secret, end)) >= 0:

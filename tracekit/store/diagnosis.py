@@ -15,9 +15,11 @@ from tracekit.store.columns import label, safe_text, to_microseconds
 from tracekit.store.database import Database
 from tracekit.store.reading import spans_of, trace_of, traces_of
 from tracekit.store.sql import execute_many, fetch, fetch_in, insert_missing
+from tracekit.store.summary import decode_tally
 
 #: Reading a larger trace again for each small batch would take quadratic time.
 _LARGE_TRACE = 1000
+_LARGE_UNFINISHED_TRACE = 100
 _SIMILAR_RUNS = 5
 _MOST_RUNNING = 20
 #: A run that is over sooner is diagnosed once, at its end.
@@ -39,7 +41,7 @@ def diagnose(database: Database, arrived: Mapping[str, Sequence[Span]]) -> None:
             spans = {span.id: span for span in arrived[row.id] if span.status != "running"}
             if len(spans) == row.span_count:
                 trace.spans = sorted(spans.values(), key=lambda span: (span.start, span.id))
-            elif _is_due(row.span_count, arrived[row.id]):
+            elif _is_due(row, arrived[row.id]):
                 trace.spans = spans_of(connection, row, payloads=True)
             else:
                 continue
@@ -85,9 +87,16 @@ def finding_row(trace_pk: int, finding: Finding) -> tuple[Any, ...]:
     return trace_pk, label(finding.kind), span_id, *(text and safe_text(text) for text in texts)
 
 
-def _is_due(span_count: int, arrived: Sequence[Span]) -> bool:
-    has_root = any(span.parent_id is None for span in arrived)
-    return has_root or span_count <= max(_LARGE_TRACE, 5 * len(arrived))
+def _is_due(row: Any, arrived: Sequence[Span]) -> bool:
+    root = decode_tally(row.tally).root
+    assert root
+    has_parent, _, _, root_id = root
+    if any(span.parent_id is None or span.id == root_id for span in arrived):
+        return True
+    # An exporter sends the root last, so a trace without one is probably still growing.
+    small = _LARGE_UNFINISHED_TRACE if has_parent else _LARGE_TRACE
+    has_doubled = row.span_count.bit_length() > max(row.span_count - len(arrived), 0).bit_length()
+    return has_doubled or row.span_count <= max(small, 5 * len(arrived))
 
 
 def _with_others(found: list[Finding], stored: Trace) -> list[Finding]:

@@ -24,10 +24,8 @@ from tracekit.store.span_rows import (
     span_of,
 )
 from tracekit.store.sql import fetch_in, insert_missing, upsert
-from tracekit.store.summary import Summary, Tally
+from tracekit.store.summary import Summary, Tally, decode_tally
 from tracekit.store.texts import load_texts, save_texts
-
-_decode_tally = msgspec.json.Decoder(Tally).decode
 
 
 class Arrival(NamedTuple):
@@ -76,7 +74,7 @@ def write(connection: Connection, batch: Batch) -> int:
     trace_rows = []
     for trace_id, arrivals in batch.items():
         before = stored.get(trace_id)
-        tally = _decode_tally(before.tally) if before else Tally()
+        tally = decode_tally(before.tally) if before else Tally()
         old_root = tally.root[3] if tally.root else None
         summary = Summary(connection, before.pk if before else None, tally)
         taken = {

@@ -7,7 +7,7 @@ extensions, which no JSON value can resemble.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
 from typing import Any
@@ -52,6 +52,10 @@ class Text:
         self.children = children
         #: What stands for this text in another.
         self.mention = Ext(code, self.digest)
+
+    @property
+    def is_chunk(self) -> bool:
+        return self.mention.code == _CHUNK
 
 
 class RecentTexts:
@@ -213,12 +217,12 @@ def _encodable(value: Any) -> Any:
     return _SURROGATES.sub("\ufffd", str(value))
 
 
-def with_descendants(roots: Iterable[Text]) -> dict[bytes, Text]:
+def with_descendants(roots: Iterable[Text], without: Container[bytes] = ()) -> dict[bytes, Text]:
     found: dict[bytes, Text] = {}
     pending = list(roots)
     while pending:
         text = pending.pop()
-        if text.digest not in found:
+        if text.digest not in found and text.digest not in without:
             found[text.digest] = text
             pending.extend(text.children)
     return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Table
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Table
 T = TypeVar("T")
 
 _MOST_PARAMETERS = 500
+_MOST_ROWS = 256
 
 
 def chunks(items: Iterable[T], size: int = _MOST_PARAMETERS) -> Iterator[list[T]]:
@@ -41,14 +42,37 @@ def execute_many(connection: Connection, statement: str, rows: Sequence[tuple[An
         connection.exec_driver_sql(in_dialect(connection, statement), rows)
 
 
+def insert(
+    connection: Connection, into: str, rows: Sequence[tuple[Any, ...]], then: str = ""
+) -> None:
+    """Run `INSERT INTO {into} VALUES ... {then}`.
+
+    Python's SQLite driver gives up the GIL at every execution, and a busy application keeps it for
+    5 ms each time. So one execution takes many rows. Their number is a power of two, which keeps
+    the statements few enough to stay compiled.
+    """
+    if not rows:
+        return
+    marks = f"({', '.join('?' * len(rows[0]))})"
+    if connection.dialect.name != "sqlite":
+        execute_many(connection, f"INSERT INTO {into} VALUES {marks} {then}", rows)
+        return
+    done = 0
+    while left := min(len(rows) - done, _MOST_ROWS):
+        size = 1 << left.bit_length() - 1
+        statement = f"INSERT INTO {into} VALUES {','.join([marks] * size)} {then}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows[done : done + size])))
+        done += size
+
+
 def insert_missing(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
     """Each row holds the table's columns in order, less `pk`."""
-    execute_many(connection, f"{_insert(table)} ON CONFLICT DO NOTHING", rows)
+    insert(connection, _columns(table), rows, "ON CONFLICT DO NOTHING")
 
 
 def upsert(connection: Connection, table: Table, key: str, rows: Sequence[tuple[Any, ...]]) -> None:
     changes = ", ".join(f"{n} = excluded.{n}" for n in _names(table) if n not in key.split(", "))
-    execute_many(connection, f"{_insert(table)} ON CONFLICT ({key}) DO UPDATE SET {changes}", rows)
+    insert(connection, _columns(table), rows, f"ON CONFLICT ({key}) DO UPDATE SET {changes}")
 
 
 def _names(table: Table) -> list[str]:
@@ -56,6 +80,5 @@ def _names(table: Table) -> list[str]:
 
 
 @cache
-def _insert(table: Table) -> str:
-    names = _names(table)
-    return f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+def _columns(table: Table) -> str:
+    return f"{table.name} ({', '.join(_names(table))})"

@@ -37,6 +37,9 @@ class Tally(msgspec.Struct, omit_defaults=True):
     sums: Sums = msgspec.field(default_factory=Sums)
 
 
+decode_tally = msgspec.json.Decoder(Tally).decode
+
+
 class Summary:
     """One trace during one write. It reads only the stored rows that the new ones touch."""
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from itertools import count
 from typing import Any
 
 import zstandard
@@ -32,21 +33,38 @@ _PRIMER = zstandard.ZstdCompressionDict(
 )
 _PLAIN, _COMPRESSED = b"\x00", b"\x01"
 _WORTH_COMPRESSING = 64
+_LONG_HISTORY = 200
 
 
 class _Codecs(threading.local):
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=3, dict_data=_PRIMER).compress
+        self.compressor = zstandard.ZstdCompressor(level=3, dict_data=_PRIMER)
         self.decompress = zstandard.ZstdDecompressor(dict_data=_PRIMER).decompress
 
 
 _codecs = _Codecs()
 
 
-def _stored_form(body: bytes) -> bytes:
-    if len(body) >= _WORTH_COMPRESSING and len(smaller := _codecs.compress(body)) < len(body):
-        return _COMPRESSED + smaller
-    return _PLAIN + body
+def _stored_forms(texts: list[Text]) -> dict[bytes, bytes]:
+    """By digest."""
+    forms = {text.digest: _PLAIN + text.body for text in texts}
+    worthwhile = [
+        text
+        for text in texts
+        if len(text.body) - len(text.children) * len(text.digest) >= _WORTH_COMPRESSING
+    ]
+    for text, smaller in zip(worthwhile, _compressed([t.body for t in worthwhile]), strict=True):
+        if len(smaller) < len(text.body):
+            forms[text.digest] = _COMPRESSED + smaller
+    return forms
+
+
+def _compressed(bodies: list[bytes]) -> list[bytes]:
+    """In one call where possible: each gives up the GIL, which a busy application then keeps."""
+    if len(bodies) < 2 or "multi_compress_to_buffer" not in zstandard.backend_features:
+        return [_codecs.compressor.compress(body) for body in bodies]
+    frames = _codecs.compressor.multi_compress_to_buffer(list(bodies))
+    return [frames[at].tobytes() for at in range(len(bodies))]
 
 
 def decode_stored(stored: bytes) -> Any:
@@ -55,21 +73,41 @@ def decode_stored(stored: bytes) -> Any:
 
 def save_texts(connection: Connection, roots_by_trace: Mapping[int, list[Text]]) -> None:
     """Store and index the texts that are new, and tie all of them to their traces."""
-    used = {trace: with_descendants(roots) for trace, roots in roots_by_trace.items()}
+    used = {trace: _to_tie(connection, trace, roots) for trace, roots in roots_by_trace.items()}
     texts = {digest: text for found in used.values() for digest, text in found.items()}
     find = "SELECT digest, pk FROM texts WHERE digest IN"
     pks: dict[bytes, int] = dict(fetch_in(connection, find, texts))
     new = [text for digest, text in texts.items() if digest not in pks]
     if connection.dialect.name != "sqlite":
         new.sort(key=lambda text: text.digest)  # concurrent writers must lock in one order
-    rows = [(text.digest, text.searchable, _stored_form(text.body)) for text in new]
+    forms = _stored_forms(new)
+    rows = [(text.digest, text.searchable, forms[text.digest]) for text in new]
     insert_missing(connection, schema.texts, rows)
-    pks.update(fetch_in(connection, find, (text.digest for text in new)))
+    digests = [text.digest for text in new]
+    if connection.dialect.name != "sqlite":
+        pks.update(fetch_in(connection, find, digests))
+    elif new:  # nobody else is writing, so they took the last keys
+        [[last]] = fetch(connection, "SELECT max(pk) FROM texts")
+        pks.update(zip(digests, count(last - len(new) + 1)))
     word_index.add(
         connection, [(pks[t.digest], words_of(decode(t.body))) for t in new if t.searchable]
     )
     links = sorted((trace, pks[digest]) for trace, found in used.items() for digest in found)
     insert_missing(connection, schema.trace_texts, links)
+
+
+def _to_tie(connection: Connection, trace_pk: int, roots: list[Text]) -> dict[bytes, Text]:
+    """A long history is mostly chunks that the trace has already, with all that is in them."""
+    found = with_descendants(roots)
+    if len(found) < _LONG_HISTORY:
+        return found
+    statement = (
+        "SELECT digest FROM texts WHERE"
+        " EXISTS (SELECT 1 FROM trace_texts WHERE trace_pk = ? AND text_pk = pk) AND digest IN"
+    )
+    chunks = (digest for digest, text in found.items() if text.is_chunk)
+    tied = {digest for [digest] in fetch_in(connection, statement, chunks, trace_pk)}
+    return with_descendants(roots, without=tied) if tied else found
 
 
 def load_texts(connection: Connection, digests: Iterable[bytes]) -> Unpacker:

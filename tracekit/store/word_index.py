@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from sqlalchemy import Connection
 
 from tracekit.store.sql import execute_many, fetch
@@ -19,7 +20,9 @@ def add(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
     """Index texts, each given as its key and its words."""
     entries = sorted((pk, words + _PADDING) for pk, words in entries if words)
     if connection.dialect.name == "sqlite":
-        execute_many(connection, "INSERT INTO word_index (rowid, words) VALUES (?, ?)", entries)
+        # In one statement, since each would give up the GIL, and might start a segment.
+        statement = "INSERT INTO word_index (rowid, words) SELECT 0 + key, value FROM json_each(?)"
+        execute_many(connection, statement, [(msgspec.json.encode(dict(entries)).decode(),)])
     else:
         execute_many(
             connection,

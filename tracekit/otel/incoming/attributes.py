@@ -10,7 +10,7 @@ from tracekit.model.snapshot import clean_text
 
 #: No call has more tokens, and sums of such counts stay far inside 64 bits.
 _LARGEST_COUNT = 10**12
-_LONGEST_ROW_KEY = 1000
+_LONGEST_REMEMBERED = 8000
 _decode = msgspec.json.Decoder().decode
 
 
@@ -75,20 +75,27 @@ class Attributes:
 
 
 def take_rows(values: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
-    rows: dict[int, dict[str, Any]] = {}
-    for key in [key for key in values if key.startswith(prefix)]:
-        if len(key) < _LONGEST_ROW_KEY and (place := _place(key, len(prefix))):
-            index, field = place
-            if index not in rows:
-                rows[index] = {}
-            rows[index][field] = values.pop(key)
+    keys = tuple(values)
+    joined = "".join(keys)
+    if prefix not in joined:
+        return []
+    layout = _remembered_layout if len(joined) < _LONGEST_REMEMBERED else _layout
+    return [{field: values.pop(key) for field, key in row} for row in layout(keys, prefix)]
+
+
+def _layout(keys: tuple[str, ...], prefix: str) -> list[list[tuple[str, str]]]:
+    """Each row's fields, with their keys."""
+    rows: dict[int, list[tuple[str, str]]] = {}
+    for key in keys:
+        if key.startswith(prefix):
+            index, _, field = key[len(prefix) :].partition(".")
+            if field and index.isdecimal() and len(index) < 10:
+                rows.setdefault(int(index), []).append((field, key))
     return [rows[index] for index in sorted(rows)]
 
 
-@lru_cache(maxsize=4096)
-def _place(key: str, start: int) -> tuple[int, str] | None:
-    index, _, field = key[start:].partition(".")
-    return (int(index), field) if field and index.isdecimal() and len(index) < 10 else None
+# One sender's spans have the same keys again and again.
+_remembered_layout = lru_cache(maxsize=256)(_layout)
 
 
 def parsed(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Messages, tools and documents, from the forms that the vocabularies share."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -61,9 +61,12 @@ def tools_of(definitions: list[Any]) -> list[dict[str, Any]]:
     ]
 
 
-def is_memorable(values: Collection[Any]) -> bool:
+def is_memorable(values: Iterable[Any]) -> bool:
     """Whether these can be the key of a cache: all strings, and not too long to keep."""
-    return set(map(type, values)) == {str} and sum(map(len, values)) < _LONGEST_REMEMBERED
+    try:
+        return len("".join(values)) < _LONGEST_REMEMBERED
+    except TypeError:
+        return False
 
 
 def document_of(source: Any) -> Any:

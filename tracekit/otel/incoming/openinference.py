@@ -131,13 +131,14 @@ def _prompts(attributes: Attributes) -> list[Message] | None:
 
 
 def _messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
-    return [
-        (_remembered if is_memorable(row.values()) else _message)(tuple(row.items()), role)
-        for row in attributes.rows(prefix)
-    ]
+    messages = []
+    for row in attributes.rows(prefix):
+        read = _remembered if is_memorable(row.values()) else _message
+        messages.append(read(row.pop("message.role", None) or role, *row.items()))
+    return messages
 
 
-def _message(pairs: tuple[tuple[str, Any], ...], role: str) -> Message:
+def _message(role: Any, *pairs: tuple[str, Any]) -> Message:
     row = {key.removeprefix("message."): value for key, value in pairs}
     fields = {key: row.pop(key, None) for key in ("role", "name", "content", "tool_call_id")}
     if row:

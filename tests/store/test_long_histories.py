@@ -1,0 +1,70 @@
+"""A history that is resent on every turn is stored once, and loses nothing by that."""
+
+import random
+
+import pytest
+
+from tests.store.spans import span, trace_id
+from tracekit.store.deleting import delete_traces
+from tracekit.store.sql import fetch
+
+
+def lines(count):
+    chance = random.Random(0)
+    return [f"step{number} {chance.randbytes(45).hex()} end{number}\n" for number in range(count)]
+
+
+def stored_bytes(store):
+    with store._database.reading() as connection:
+        return fetch(connection, "SELECT coalesce(sum(length(body)), 0) FROM texts")[0][0]
+
+
+def test_a_growing_string_is_stored_about_once(store):
+    steps = lines(1000)
+    pads = ["".join(steps[:count]) for count in range(200, 1001, 50)]
+    for number, pad in enumerate(pads, 1):
+        store.add([span(number, input=pad)])
+    assert [each.input for each in store.trace(trace_id(1)).spans] == pads
+    assert stored_bytes(store) < len(pads[-1])
+    delete_traces(store, [trace_id(1)])
+    assert stored_bytes(store) == 0
+
+
+def test_a_phrase_is_found_across_every_line_end_of_a_long_string(store):
+    store.add([span(input="".join(lines(200)))])
+    assert all(store.traces(f'"end{number} step{number + 1}"') for number in range(45))
+    assert not store.traces('"end3 step5"')
+
+
+@pytest.mark.parametrize(
+    ("before", "added"),
+    [
+        ("", "sk-" + "a1B2" * 10),
+        ("sk-a1B2", "a1B2" * 10),
+        ("-----BEGIN PRIVATE KEY-----\n", "a1B2" * 16 + "\n-----END PRIVATE KEY-----"),
+    ],
+)
+def test_a_credential_added_to_a_clean_string_is_removed(store, before, added):
+    clean = "".join(lines(300))
+    store.add([span(1, input=clean + before)])
+    store.add([span(2, input=clean + before + added)])
+    assert store.trace(trace_id(1)).spans[1].input == clean + "[REDACTED]"
+
+
+def test_each_trace_keeps_a_long_history_that_another_shares(store):
+    history = [{"role": "user", "parts": [{"type": "text", "content": x}]} for x in lines(300)]
+    for trace in (1, 2):
+        store.add([span(1, trace, input=history[:250])])
+        store.add([span(2, trace, input=history)])
+    delete_traces(store, [trace_id(1)])
+    assert [each.input for each in store.trace(trace_id(2)).spans] == [history[:250], history]
+    assert len(store.traces("step0")) == len(store.traces("step299")) == 1
+
+
+def test_a_value_changed_between_two_batches_is_stored_as_it_was_in_each(store):
+    message = {"role": "user", "parts": []}
+    store.add([span(1, input=[message])])
+    message["role"] = "system"
+    store.add([span(2, input=[message])])
+    roles = [each.input[0]["role"] for each in store.trace(trace_id(1)).spans]
+    assert roles == ["user", "system"]
