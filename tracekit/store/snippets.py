@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import Connection
@@ -10,8 +11,9 @@ from sqlalchemy import Connection
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace
 from tracekit.store.matching import excerpt, match_ranges
+from tracekit.store.packing import Unpacker
 from tracekit.store.span_rows import SELECT_ROWS, SpanRow, span_of
-from tracekit.store.sql import chunks, fetch
+from tracekit.store.sql import chunks, fetch_in
 from tracekit.store.texts import load_texts
 from tracekit.store.words import values_of
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 #: Snippets are a courtesy, so a page of huge traces does not wait for all of them.
 _PATIENCE_SECONDS = 1.5
 _MOST_WORDS = 3
+_SMALL_TRACE, _TOGETHER = 40, 10
+_ROWS_OF_TRACES = SELECT_ROWS.replace("SELECT", "SELECT trace_pk,") + " WHERE trace_pk IN"
 
 
 class Snippet(NamedTuple):
@@ -36,13 +40,35 @@ def snippets(
 ) -> dict[str, list[Snippet]]:
     """By trace id, for the words that a trace's name and previews do not show."""
     found: dict[str, list[Snippet]] = {}
+    unseen = {t.id: _missing(words, t.name, t.question, t.answer)[:_MOST_WORDS] for t in traces}
+    if not (wanted := sorted((t for t in traces if unseen[t.id]), key=lambda t: t.span_count)):
+        return found
     deadline = time.monotonic() + _PATIENCE_SECONDS
     with store._reading() as connection:
-        for trace in sorted(traces, key=lambda trace: trace.span_count):
-            unseen = _missing(words, trace.name, trace.question, trace.answer)[:_MOST_WORDS]
-            if unseen and time.monotonic() < deadline:
-                found[trace.id] = list(_search(_passages(connection, trace.id, deadline), unseen))
+        for id, passages in _passages_by_trace(connection, wanted, deadline):
+            found[id] = list(_search(passages, unseen[id]))
     return found
+
+
+def _passages_by_trace(
+    connection: Connection, traces: Sequence[Trace], deadline: float
+) -> Iterator[tuple[str, Iterator[Snippet]]]:
+    """Small traces are fetched together, since a statement costs more than their rows."""
+    small = [trace.id for trace in traces if trace.span_count <= _SMALL_TRACE]
+    groups = [*chunks(small, _TOGETHER), *([trace.id] for trace in traces[len(small) :])]
+    for ids in groups:
+        if time.monotonic() >= deadline:
+            return
+        keys = dict(fetch_in(connection, "SELECT pk, id FROM traces WHERE id IN", ids))
+        rows: dict[str, list[SpanRow]] = {id: [] for id in ids}
+        for pk, *values in fetch_in(connection, _ROWS_OF_TRACES, keys):
+            rows[keys[pk]].append(SpanRow(*values))
+        texts = _texts_of(connection, chain(*rows.values())) if len(ids) > 1 else None
+        yield from ((id, _passages(connection, id, rows[id], texts, deadline)) for id in ids)
+
+
+def _texts_of(connection: Connection, rows: Iterable[SpanRow]) -> Unpacker:
+    return load_texts(connection, (digest for row in rows for digest in (row.details, row.payload)))
 
 
 def _missing(words: Sequence[str], *texts: str) -> list[str]:
@@ -58,16 +84,20 @@ def _search(passages: Iterator[Snippet], words: list[str]) -> Iterator[Snippet]:
                     return
 
 
-def _passages(connection: Connection, trace_id: str, deadline: float) -> Iterator[Snippet]:
+def _passages(
+    connection: Connection,
+    trace_id: str,
+    rows: list[SpanRow],
+    loaded: Unpacker | None,
+    deadline: float,
+) -> Iterator[Snippet]:
     """Each text once, in the order of events, so that a tool comes before those who quote it."""
-    statement = f"{SELECT_ROWS} WHERE trace_pk = (SELECT pk FROM traces WHERE id = ?)"
-    rows = [SpanRow(*values) for values in fetch(connection, statement, trace_id)]
     moments = [(row, ending) for row in rows for ending in (False, True)]
     seen: set[str] = set()
     for chunk in chunks(sorted(moments, key=lambda moment: _order(*moment)), 40):
         if time.monotonic() > deadline:
             return
-        texts = load_texts(connection, (d for row, _ in chunk for d in (row.details, row.payload)))
+        texts = loaded or _texts_of(connection, (row for row, _ in chunk))
         for row, ending in chunk:
             span = span_of(trace_id, row, texts.value(row.details), texts.value(row.payload))
             for field, value in _fields(span, ending).items():

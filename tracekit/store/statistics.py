@@ -17,11 +17,12 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Text,
-    bindparam,
     cast,
+    column,
     func,
     literal_column,
     select,
+    text,
 )
 
 from tracekit.model.totals import Totals
@@ -99,7 +100,7 @@ def statistics(
         durations = _durations(connection, chosen, edges)
         tools = _tools(connection, chosen)
     periods = list(map(_period, pairwise(edges), counts, durations))
-    total = [sum(column) for column in zip(*counts, strict=True)]
+    total = [sum(figures) for figures in zip(*counts, strict=True)]
     whole = _period((edges[0], edges[-1]), total, *durations)
     return Statistics(whole, step, periods, groups, tools)
 
@@ -120,8 +121,14 @@ def metadata_keys(store: Store, limit: int = 200) -> list[str]:
 def _extent(connection: Connection, chosen: Selection) -> tuple[int, int] | None:
     """The range that the query names, and where it names none, that of its traces."""
     start = trace_sums.c.start_us
-    starts = select(start).where(*chosen.on(trace_sums)).limit(1)
-    first, last = (connection.scalar(starts.order_by(order)) for order in (start, start.desc()))
+    # Alone, each is one step in an index. With other filters, each would be a whole search.
+    ends = [func.min(start), func.max(start)]
+    asked = [[end] for end in ends] if chosen.has_rollups else [ends]
+    first, last = (
+        value
+        for columns in asked
+        for value in connection.execute(select(*columns).where(*chosen.on(trace_sums))).one()
+    )
     if first is None or last is None:
         return None
     now = time.time_ns() // 1000
@@ -142,18 +149,21 @@ def _counts(connection: Connection, chosen: Selection, edges: list[int]) -> list
 
 def _durations(connection: Connection, chosen: Selection, edges: list[int]) -> list[list[int]]:
     """Each period's, in order. Percentiles are exact, so this reads a number for each trace."""
-    start = trace_sums.c.start_us
     if chosen.has_rollups:  # rows lie in order of time, so this spares the database a sort
-        low, high = (bindparam(name, type_=BigInteger) for name in ("low", "high"))
-        one = select(_DURATIONS).where(start >= low, start < high, *chosen.in_projects(trace_sums))
-        ranges = (chosen.clip(*period) for period in pairwise(edges))
-        texts = [connection.scalar(one, {"low": since, "high": until}) for since, until in ranges]
+        ranges = ((period[0], *chosen.clip(*period)) for period in pairwise(edges))
+        listed = (
+            f"SELECT {edge} AS edge, {low} AS low, {high} AS high" for edge, low, high in ranges
+        )
+        periods = text(" UNION ALL ".join(listed)).columns(*map(column, ("edge", "low", "high")))
+        edge, low, high = periods.subquery().c
+        within = (trace_sums.c.start_us >= low, trace_sums.c.start_us < high)
+        one = select(_DURATIONS).where(*within, *chosen.in_projects(trace_sums))
+        statement = select(edge, one.scalar_subquery())
     else:
         key = _period_start(edges[:-1]).label("period")
-        grouped = select(key, _DURATIONS).where(*chosen.on(trace_sums)).group_by(key)
-        found = {row[0]: row[1] for row in connection.execute(grouped)}
-        texts = [found.get(edge) for edge in edges[:-1]]
-    return [sorted(msgspec.json.decode(f"[{text or ''}]")) for text in texts]
+        statement = select(key, _DURATIONS).where(*chosen.on(trace_sums)).group_by(key)
+    found = {row[0]: row[1] for row in connection.execute(statement)}
+    return [sorted(msgspec.json.decode(f"[{found.get(at) or ''}]")) for at in edges[:-1]]
 
 
 def _period_start(starts: list[int]) -> ColumnElement[int]:
