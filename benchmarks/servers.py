@@ -27,6 +27,8 @@ COLUMNS = {
     "kB a span on the wire": 1,
     "kB a span on disk": 2,
 }
+#: Requests that are not timed: enough to reach each of MLflow's workers.
+_WARM_UPS = 12
 #: MLflow wants to be told the experiment. The others ignore this.
 _HEADERS = {"x-mlflow-experiment-id": "0"}
 
@@ -34,17 +36,18 @@ _HEADERS = {"x-mlflow-experiment-id": "0"}
 def measure(name: str, folder: Path, traces: int) -> list[float]:
     """The figures of `COLUMNS`, from a folder that holds the server's empty store."""
     bodies, spans, empty = list(otlp_requests(traces)), traces * SPANS_PER_TRACE, disk_used(folder)
+    warm = _WARM_UPS * SPANS_PER_TRACE
     with running(name, folder) as server:
         server.wait_until_idle()
         idle = server.megabytes()
         receiver = Receiver(
             f"{server.url}v1/traces", lambda: count_rows(folder / DATABASE, "spans"), _HEADERS
         )
-        deliver(receiver, list(otlp_requests(1, seed=1)), SPANS_PER_TRACE)
-        rate = spans / deliver(receiver, bodies, spans + SPANS_PER_TRACE)
+        deliver(receiver, list(otlp_requests(_WARM_UPS, per_request=1, seed=1)), warm)
+        rate = spans / deliver(receiver, bodies, spans + warm)
         busy = server.megabytes()
     wire = sum(map(len, bodies)) / spans / 1000
-    disk = (disk_used(folder) - empty) / (spans + SPANS_PER_TRACE) / 1000
+    disk = (disk_used(folder) - empty) / (spans + warm) / 1000
     return [server.seconds_to_first_page, idle, busy, spans, rate, wire, disk]
 
 
