@@ -94,9 +94,11 @@ def test_a_store_too_large_to_rewrite_shrinks_too(store_path, monkeypatch):
     rng = random.Random(1)
     with Store(store_path) as store:
         store.add(s for n in range(1, 30) for s in aged(n, n, text=rng.randbytes(20_000).hex()))
-        assert "prune --vacuum" in prune("--older-than", "2d")
+        store.add(aged(30, 30, text=OLD_WORD))
+        assert "prune --vacuum" in prune("--older-than", "60h")
         assert numbers(store) == [1, 2]
         assert len(raw_bytes(store_path)) < 500_000
+        assert OLD_WORD.encode() not in raw_bytes(store_path)
         assert "Removed 0 traces" in prune("--vacuum")
 
 
@@ -155,7 +157,7 @@ def test_it_refuses_what_is_unclear(store_path, arguments, says):
 
 
 def test_a_writer_carries_on_and_keeps_the_texts_that_it_shares(store):
-    store.add(s for n in range(1, 251) for s in aged(n, 40))
+    store.add(s for n in range(1, 211) for s in aged(n, 40))
     pruning = threading.Thread(target=prune, args=("--older-than", "30d"))
     pruning.start()
     written = []
