@@ -1,6 +1,7 @@
 """Starts tracekit, Phoenix or MLflow on loopback, on SQLite, with telemetry off."""
 
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -99,7 +100,15 @@ def running(name: str, folder: Path) -> Iterator[Running]:
     url, environment = f"http://127.0.0.1:{port}/", plain_environment() | settings
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         start = time.perf_counter()
-        process = psutil.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        process = psutil.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            process_group=0,
+        )
         try:
             while not _answers(url):
                 if process.poll() is not None or time.perf_counter() - start > _PATIENCE:
@@ -124,9 +133,12 @@ def _tree(root: psutil.Process) -> list[psutil.Process]:
 
 
 def _stop(root: psutil.Process) -> None:
+    """By group as well, since a supervisor may replace a worker while it is being stopped."""
     processes = _tree(root)
-    for end in (psutil.Process.terminate, psutil.Process.kill):
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError):
+            os.killpg(root.pid, ending)
         for process in processes:
             with suppress(psutil.NoSuchProcess):
-                end(process)
+                process.send_signal(ending)
         _, processes = psutil.wait_procs(processes, timeout=3)
