@@ -47,8 +47,7 @@ class UsageHandler(Handler):
         # Reentrant, since a dropped stream can end its call from the garbage collector.
         self._lock = threading.RLock()
         self._settling = False
-        if max_cost is not None:
-            warm_up()
+        warm_up()  # or the first read of a total would load the prices on the reader's thread
 
     def __getstate__(self) -> dict[str, Any]:
         state = self.__dict__ | {"_by_model": self.by_model, "_unsettled": deque(), "_open": {}}
