@@ -1,7 +1,8 @@
 """Finds which traces hold a word: the index proposes texts, and reading them decides."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, any_, func, literal, select
 
@@ -38,20 +39,13 @@ class WordSearch:
         """Conditions that every trace with the word meets."""
         if self._floor:
             return []
-        # The keys go as one parameter: binding thousands takes longer than the query.
-        keys, text_pk = sorted(self._candidates), trace_texts.c.text_pk
-        if self._connection.dialect.name == "sqlite":
-            listed = func.json_each(json.dumps(keys)).table_valued("value")
-            proposed: ColumnElement[bool] = text_pk.in_(select(listed.c.value))
-        else:
-            proposed = text_pk == any_(literal(keys, ARRAY(BigInteger)))
+        proposed = self._is_candidate(trace_texts.c.text_pk)
         return [traces.c.pk.in_(select(trace_texts.c.trace_pk).where(proposed))]
 
     def holders(self, trace_pks: Collection[int]) -> set[int]:
         """Those of these traces that hold the word."""
-        statement = "SELECT text_pk, trace_pk FROM trace_texts WHERE trace_pk IN"
         users: dict[int, list[int]] = {}
-        for text_pk, trace_pk in fetch_in(self._connection, statement, trace_pks):
+        for text_pk, trace_pk in self._links(trace_pks):
             users.setdefault(text_pk, []).append(trace_pk)
         if self._index_helps and sum(pk < self._floor for pk in users) > _WORTH_A_WINDOW:
             self._consult_index()
@@ -62,6 +56,22 @@ class WordSearch:
             self._read([pk for pk in undecided if pk not in self._verdicts])
             found.update(trace for pk in undecided if self._verdicts[pk] for trace in users[pk])
         return found
+
+    def _links(self, trace_pks: Collection[int]) -> Iterator[Any]:
+        """Pairs of a text that may hold the word, and one of these traces that uses it."""
+        statement = select(trace_texts.c.text_pk, trace_texts.c.trace_pk)
+        if not self._floor:  # the sum keeps the planner from trying each text with each trace
+            statement = statement.where(self._is_candidate(trace_texts.c.text_pk + 0))
+        for chunk in chunks(trace_pks):
+            yield from self._connection.execute(statement.where(trace_texts.c.trace_pk.in_(chunk)))
+
+    def _is_candidate(self, text_pk: ColumnElement[int]) -> ColumnElement[bool]:
+        # The keys go as one parameter: binding thousands takes longer than the query.
+        keys = sorted(self._candidates)
+        if self._connection.dialect.name == "sqlite":
+            listed = func.json_each(json.dumps(keys)).table_valued("value")
+            return text_pk.in_(select(listed.c.value))
+        return text_pk == any_(literal(keys, ARRAY(BigInteger)))
 
     def _consult_index(self) -> None:
         keys = word_index.candidates(self._connection, self._word, self._floor, _WINDOW)
