@@ -4,10 +4,12 @@
 
 Building a million spans takes minutes. With `--keep`, it can be interrupted and is done once.
 Both stores cover the same thirty days. Pages go through the Flask application, without a socket.
-The last column is measured while another process adds twenty traces a second.
+The last column is measured while another process adds up to twenty traces a second.
+Of fewer than twenty requests, p95 is the slowest: raise `--seconds` for a steadier figure.
 """
 
 import argparse
+import gc
 import math
 import multiprocessing
 import random
@@ -54,8 +56,10 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build here, or reuse")
     parser.add_argument("--step", choices=["build", "time"], help="with --keep, do only this")
     parser.add_argument("--rounds", type=int, default=20, help="requests for each figure")
-    parser.add_argument("--seconds", type=float, default=0.5, help="stop a figure's rounds early")
+    parser.add_argument("--seconds", type=float, default=0.3, help="stop a figure's rounds early")
     options = parser.parse_args()
+    gc.freeze()  # both as `tracekit ui` does
+    gc.set_threshold(50_000)
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
