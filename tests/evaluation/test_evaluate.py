@@ -1,6 +1,5 @@
 import asyncio
 import io
-import signal
 import sys
 import threading
 
@@ -298,9 +297,12 @@ def test_ctrl_c_does_not_wait_for_a_stuck_target(tmp_path):
             return word
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        tracekit.evaluate(target, list("abc"), lambda output: True, concurrency=1)
+        try:
+            tracekit.evaluate(target, list("abc"), lambda output: True, concurrency=1)
+        except KeyboardInterrupt as interrupt:
+            print(*interrupt.__notes__)
     """
-    assert "1 of 3 examples" in run_python(tmp_path, script, code=-signal.SIGINT).stderr
+    assert "1 of 3 examples" in run_python(tmp_path, script).stdout
     kept = only_experiment()
     assert (kept.state, kept.completed) == ("interrupted", 1)
     with tracekit.Store() as store:

@@ -29,6 +29,8 @@ def test_tools_of_every_sort_of_agent(trace, provider, sort):
     run_agent(provider, sort, [weather], [("weather", {"city": "Oslo"})])
 
     trace.assert_tool_called("weather")
+    trace.assert_tool_called("weather", {"city": "Oslo"})
+    trace.assert_tool_not_called("weather", {"city": "Rome"})
     trace.assert_tool_called("weather", city="Oslo")
     trace.assert_tool_not_called("weather", city="Rome")
     trace.assert_tool_not_called("book")

@@ -65,16 +65,22 @@ class TraceFixture:
     def unpriced_calls(self) -> int:
         return self._totals().unpriced_calls
 
-    def assert_tool_called(self, name: str, /, **arguments: Any) -> None:
+    def assert_tool_called(
+        self, name: str, given: Mapping[str, Any] | None = None, /, **arguments: Any
+    ) -> None:
         """Some call of the tool had these arguments, and perhaps others."""
         _check_name(name)
+        arguments = _merged(given, arguments)
         uses = self._tool_uses()
         if not any(_is_call_of(use, name, arguments) for use in uses):
             raise _failure(f"{_written(name, arguments)} was not called. {_listed(uses)}")
 
-    def assert_tool_not_called(self, name: str, /, **arguments: Any) -> None:
+    def assert_tool_not_called(
+        self, name: str, given: Mapping[str, Any] | None = None, /, **arguments: Any
+    ) -> None:
         """No call of the tool had these arguments. Without any, it was not called at all."""
         _check_name(name)
+        arguments = _merged(given, arguments)
         if found := [use for use in self._tool_uses() if _is_call_of(use, name, arguments)]:
             raise _failure(f"{_written(name, arguments)} was called. {_listed(found)}")
 
@@ -180,6 +186,12 @@ def _failure(message: str) -> AssertionError:
 def _check_name(name: object) -> None:
     if not isinstance(name, str):
         raise TypeError(f"give the tool's name as text, not {name!r}")
+
+
+def _merged(given: object, arguments: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"give the tool's arguments by name, or in a dict, not as {given!r}")
+    return {**(given or {}), **arguments}
 
 
 def _check_ceiling(ceiling: object) -> None:
