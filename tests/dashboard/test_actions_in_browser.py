@@ -36,6 +36,8 @@ def test_sessions_lead_to_chats_and_turns_to_traces(page, store, axe, monkeypatc
     expect(page.locator(".asked")).to_have_text(["Question 3"])
     page.locator(".chat-turn footer a").click()
     page.wait_for_url(f"**/traces/{trace_id(3)}*")
+    page.get_by_title("Read the conversation").click()
+    expect(page.locator("h1")).to_have_text(odd)
 
     page.goto("sessions?q=project:desk")
     page.locator(".row-link").click()

@@ -159,3 +159,10 @@ def test_a_reader_follows_the_figures_to_their_traces(spent, store, page, axe):
     page.get_by_role("button", name="Group", exact=True).click()
     expect(page.locator("#groups td:first-child")).to_have_text([MARKUP, f"No {MARKUP}"])
     axe()
+
+
+def test_the_tables_lead_until_there_is_a_trend_to_chart(store, client):
+    for start, tables_lead in [(0, True), (DAY, False)]:
+        store.add([span(1, trace=start + 1, start=start, end=start + 1, kind="llm", cost=0.1)])
+        text = client.get("/costs").text
+        assert (text.index("Spend by model") < text.index('class="charts"')) is tables_lead

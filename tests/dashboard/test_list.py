@@ -120,3 +120,12 @@ def test_a_chosen_theme_is_in_place_before_the_body(page):
     page.get_by_label("Theme").click()
     page.get_by_role("button", name="System").click()
     expect(page.locator("body")).to_have_css("background-color", "rgb(248, 248, 250)")
+
+
+def test_a_narrow_window_gives_the_question_most_of_its_width(store, page, axe):
+    store.add(agent_run(1))
+    page.set_viewport_size({"width": 800, "height": 600})
+    page.goto(".")
+    assert page.locator(".question").bounding_box()["width"] > 600
+    assert page.evaluate("document.documentElement.scrollWidth") == 800
+    axe()

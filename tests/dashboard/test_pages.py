@@ -196,3 +196,7 @@ def test_the_app_takes_a_location_or_the_default(store, store_path):
     store.add(agent_run())
     for app in (create_app(store_path), create_app(str(store_path)), create_app()):
         assert "forecaster" in words(app.test_client().get("/"))
+
+
+def test_a_command_in_an_error_is_set_as_code(client):
+    assert "<code>tracekit ls</code> lists them" in client.get("/traces/abcdef").text
