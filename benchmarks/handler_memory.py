@@ -7,7 +7,6 @@ import argparse
 import gc
 import sys
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 from langchain_core.runnables import RunnableLambda
@@ -17,13 +16,23 @@ import tracekit
 MOST_GROWTH = 5.0
 
 
+def live_bytes():
+    """Of all objects in reach of the collector. tracemalloc would take ten times as long."""
+    sizes, level = {}, gc.get_objects()
+    while level:
+        new = {id(each): each for each in level if id(each) not in sizes}
+        sizes.update((key, sys.getsizeof(each, 0)) for key, each in new.items())
+        level = gc.get_referents(*new.values())
+    return sum(sizes.values())
+
+
 def megabytes_after(numbers, handler):
     chain = RunnableLambda(len)
     for number in numbers:
         chain.invoke(f"{number} " + "prompt " * 1430, {"callbacks": [handler]})
     tracekit.flush(120)
     gc.collect()
-    return tracemalloc.get_traced_memory()[0] / 10**6
+    return live_bytes() / 10**6
 
 
 def main():
@@ -33,11 +42,8 @@ def main():
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, "traces.db")
         handler = tracekit.TraceHandler(store=path)
-        megabytes_after([0], handler)  # tracing the imports would take long
-        tracemalloc.start()
-        early = megabytes_after(range(1, calls // 10), handler)
+        early = megabytes_after(range(calls // 10), handler)
         growth = megabytes_after(range(calls // 10, calls), handler) - early
-        tracemalloc.stop()
         with tracekit.Store(path) as store:
             stored = len(store.traces())
     print(f"| Calls | Stored | Growth after call {calls // 10:,} |\n|---|---|---|")

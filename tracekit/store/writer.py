@@ -1,6 +1,7 @@
 """Saves spans to a database in batches, and holds them while it cannot be written."""
 
 import math
+import os
 import threading
 import time
 from collections import Counter
@@ -25,6 +26,7 @@ _IDLE_CLOSE = 30.0
 # How long exit waits for the next batch: a locked store may stay so, a slow machine gets there.
 _EXIT_WAIT_IF_LOCKED = 10.0
 _EXIT_WAIT = 30.0
+_EXIT_WAIT_FOR_A_TURN = 120.0
 #: Drops from further traces are counted together.
 _MOST_TRACES_WITH_DROPS = 10_000
 
@@ -32,7 +34,7 @@ _MOST_TRACES_WITH_DROPS = 10_000
 class Writer(SpanOutbox):
     """The one writer of a store in this process."""
 
-    batch_limit = 2000
+    batch_limit = 1000
     exit_wait_while_moving = math.inf
 
     def __init__(self, location: str) -> None:
@@ -55,7 +57,13 @@ class Writer(SpanOutbox):
         return 0.0  # opening the store is wait enough
 
     def _exit_patience(self) -> float:
-        return _EXIT_WAIT_IF_LOCKED if self._obstacle else _EXIT_WAIT
+        if self._obstacle is None:
+            return _EXIT_WAIT
+        with suppress(OSError):  # SQLite's writers do not queue, so a turn can be long in coming
+            idle = time.time() - os.path.getmtime(f"{os.path.realpath(self._location)}-wal")
+            if idle < _EXIT_WAIT_IF_LOCKED:
+                return _EXIT_WAIT_FOR_A_TURN
+        return _EXIT_WAIT_IF_LOCKED
 
     def _deliver(self, items: list[Span]) -> None:
         try:
