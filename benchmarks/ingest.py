@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.agent_traces import SPANS_PER_TRACE, otlp_requests
+from support.processes import count_rows
 
 _PATIENCE = 600
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -51,11 +52,6 @@ def tracekit_server(folder: Path) -> Iterator[Receiver]:
 
 
 SERVERS: dict[str, Server] = {"tracekit": tracekit_server}
-
-
-def count_rows(database: Path, table: str) -> int:
-    with closing(sqlite3.connect(database, timeout=60)) as connection:
-        return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
 def disk_used(folder: Path) -> int:
