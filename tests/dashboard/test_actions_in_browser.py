@@ -121,7 +121,8 @@ def test_the_html_file_needs_nothing_else(page, browser, store, axe, tmp_path):
         expect(tab.locator("body")).to_have_css("background-color", "rgb(16, 17, 20)")
         expect(tab.locator(".remarks")).to_contain_text(MARKUP)
         rows, panel = tab.locator("summary.outline-row"), tab.locator(".opened:visible")
-        for number, text in [(2, "No reply"), (1, "I need the forecast."), (4, MARKUP)]:
+        expect(panel).to_contain_text("No reply")  # it opens on the finding's step
+        for number, text in [(1, "I need the forecast."), (2, "No reply"), (4, MARKUP)]:
             rows.nth(number).press("Enter")
             expect(panel).to_contain_text(text)
         expect(rows.last).to_be_hidden()
