@@ -1,6 +1,6 @@
 """Finds the run that encloses the code that is running."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING, Protocol
@@ -14,6 +14,8 @@ entered_run: "ContextVar[Run | None]" = ContextVar("tracekit_run", default=None)
 
 #: Names the enclosing run of a framework that keeps track of its own.
 framework_run: "Callable[[], Run | None] | None" = None
+#: That framework's open runs.
+framework_runs: Collection[object] = ()
 
 
 class Mirror(Protocol):
@@ -57,6 +59,8 @@ def is_observed() -> bool:
     """Whether any handler would hear of a span started here."""
     if scope.process_scope.handlers or scope.block_scope.get().handlers:
         return True
+    if not framework_runs and entered_run.get() is None:
+        return False  # what every decorated call pays while tracing is off
     run = enclosing_run()
     return run is not None and bool(run.inherited)
 

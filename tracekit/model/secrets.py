@@ -88,7 +88,7 @@ class Scrubber:
             # `{"name": "Authorization", "value": ...}` is how HAR and Kubernetes spell a pair.
             label = value.get("name", value.get("key")) if key == "value" else key
             suspect = isinstance(label, str) and suspicion_of(label)
-            result[name] = REDACTED if suspect and is_credential(label, item) else item
+            result[name] = REDACTED if suspect and is_credential(str(label), item) else item
             changed = changed or name is not key or result[name] is not item
             if name is key and not suspect and key != "value":
                 self._plain_keys.add(key)

@@ -96,7 +96,7 @@ def _is_due(row: Any, arrived: Sequence[Span]) -> bool:
     # An exporter sends the root last, so a trace without one is probably still growing.
     small = _LARGE_UNFINISHED_TRACE if has_parent else _LARGE_TRACE
     has_doubled = row.span_count.bit_length() > max(row.span_count - len(arrived), 0).bit_length()
-    return has_doubled or row.span_count <= max(small, 5 * len(arrived))
+    return bool(has_doubled or row.span_count <= max(small, 5 * len(arrived)))
 
 
 def _with_others(found: list[Finding], stored: Trace) -> list[Finding]:

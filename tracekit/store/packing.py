@@ -137,7 +137,7 @@ class Packer:
                 key: item if type(item) in _SCALARS else self._outline(item)
                 for key, item in self._scrubber.by_keys(value).items()
             }
-        if isinstance(value, _CONTAINERS):
+        if isinstance(value, (list, tuple)):
             return value and self._list(value)
         if type(value) is Text and len(value.body) < _WORTH_REFERRING_TO and not value.children:
             return Raw(value.body)

@@ -177,5 +177,5 @@ def _find_host() -> hosting.Host | None:
     return find_host(_host_of) if _open or _cut_off else None
 
 
-context.framework_run = _enclosing_run
+context.framework_run, context.framework_runs = _enclosing_run, _open
 hosting.find_host = _find_host
