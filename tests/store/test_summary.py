@@ -50,9 +50,7 @@ def progress(each):
     return (each.end, each.cost is not None) if each.end else ()
 
 
-@settings(
-    max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(batches())
 def test_the_summary_is_that_of_the_spans_after_every_batch(store, drawn):
     id = trace_id(next(trace_numbers))
