@@ -6,7 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from tests.store.spans import span
-from tracekit.cli import json_records, main
+from tracekit.cli import main
+from tracekit.model import json_records
 from tracekit.model.messages import text_message
 from tracekit.model.span import SpanError, Usage
 from tracekit.model.tree_text import tree_text
