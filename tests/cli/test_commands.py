@@ -154,6 +154,7 @@ def test_a_minimal_record_imports_however_it_was_saved(saved, monkeypatch):
     run("import", input=saved)
     trace = json.loads(run("export"))
     expected = {key: MINIMAL[key] for key in ("project", "session", "tags", "findings", "scores")}
+    expected["findings"] = [f | {"evidence": None, "advice": None} for f in MINIMAL["findings"]]
     expected |= {"id": "f" * 32, "start": "2025-03-01T12:00:00Z", "unpriced_calls": 1}
     assert {key: trace[key] for key in expected} == expected
 
