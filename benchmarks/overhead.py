@@ -82,8 +82,10 @@ def main() -> None:
     choices = list(TRACERS)[1:]
     parser.add_argument("--only", nargs="+", choices=choices, default=["bare", "tracekit", *PEERS])
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
-    parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--runs", type=int, default=30, help="of the agent, in each mode and round")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--runs", type=int, default=120, help="of the agent, in each mode and round"
+    )
     options = parser.parse_args()
     if min(options.rounds, options.runs) < 1:
         parser.error("--rounds and --runs must be at least 1")
