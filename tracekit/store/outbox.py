@@ -139,6 +139,7 @@ class Outbox(Generic[T]):
             self._thread, self._asleep = None, True
 
     def _run(self) -> None:
+        termination.leave_signals_to_the_application()
         pause = self._first_pause()
         while True:
             if self._arrived.wait(_TICK):

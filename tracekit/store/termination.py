@@ -4,6 +4,9 @@ A Python handler would be visible to the application, could be set only by the m
 would not run while that thread waits in C, where `Pool.terminate` finds its workers. So
 `faulthandler` takes the signal and writes to a pipe, which wakes a thread. `signal.getsignal`
 still says `SIG_DFL`, and `signal.signal` replaces all this as it would replace the default.
+
+That thread needs the GIL, which a C call may never give up. So the signal also lights a fuse: it is
+chained to libc's `alarm`, which takes its number, 15, for the seconds until SIGALRM ends all.
 """
 
 import faulthandler
@@ -48,14 +51,15 @@ def watch(save: Callable[[], object]) -> None:
         Context().run(thread.start)
         _watch = _Watch(thread, read_end, write_end)
         if _is_default():
-            faulthandler.register(signal.SIGTERM, write_end, all_threads=False)
+            has_fuse = _set_c_handler("alarm")
+            faulthandler.register(signal.SIGTERM, write_end, all_threads=False, chain=has_fuse)
 
 
 def stop_watching() -> None:
     """At exit. If the signal came first, the process ends by it."""
     if _watch and _watch.thread.is_alive():
         if _is_default():
-            faulthandler.unregister(signal.SIGTERM)
+            _restore_default()
         with suppress(OSError):
             os.write(_watch.write_end, _STOP)
             _watch.thread.join()
@@ -72,11 +76,35 @@ def keep_interrupted_status() -> None:
             exec("raise KeyboardInterrupt")
 
 
+def leave_signals_to_the_application() -> None:
+    """For our own threads, which would otherwise take a signal that the application has blocked."""
+    if sys.platform != "win32":
+        names = ("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2")
+        signal.pthread_sigmask(signal.SIG_BLOCK, {getattr(signal, name) for name in names})
+
+
+def _set_c_handler(name: str | None) -> bool:
+    """Give SIGTERM to this function of libc, or back to the default, unseen by Python."""
+    with suppress(ImportError, AttributeError, OSError):
+        import ctypes
+
+        libc = ctypes.CDLL(None)
+        libc.signal(int(signal.SIGTERM), name and getattr(libc, name))
+        return True
+    return False
+
+
+def _restore_default() -> None:
+    if faulthandler.unregister(signal.SIGTERM):
+        _set_c_handler(None)
+
+
 def _is_default() -> bool:
     return signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 def _wait(read_end: int, save: Callable[[], object]) -> None:
+    leave_signals_to_the_application()
     first = b""
     with suppress(OSError):  # the application closed every descriptor
         first = os.read(read_end, 1)
@@ -86,9 +114,10 @@ def _wait(read_end: int, save: Callable[[], object]) -> None:
     if first:
         with Guard("saving spans on SIGTERM"):
             _hold_main_thread(survived)
+            signal.alarm(0)  # we have the GIL, so saving may take its time
             save()
     if _is_default():
-        faulthandler.unregister(signal.SIGTERM)
+        _restore_default()
     if first:
         os.kill(os.getpid(), signal.SIGTERM)
     survived.set()  # as process 1 does, or one with a handler written in C
@@ -124,7 +153,7 @@ def _after_fork_in_child() -> None:
     inherited, _watch, _once = _watch, None, threading.Lock()
     try:
         if inherited:
-            faulthandler.unregister(signal.SIGTERM)
+            _restore_default()
             # That put back the default, even over a handler that the application set later.
             if handler := signal.getsignal(signal.SIGTERM):
                 signal.signal(signal.SIGTERM, handler)
