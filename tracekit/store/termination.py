@@ -95,7 +95,7 @@ def _set_c_handler(name: str | None) -> bool:
 
 
 def _restore_default() -> None:
-    if faulthandler.unregister(signal.SIGTERM):
+    if faulthandler.unregister(signal.SIGTERM):  # type: ignore[func-returns-value]
         _set_c_handler(None)
 
 
