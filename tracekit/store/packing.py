@@ -33,7 +33,6 @@ _OVERLAP = 256
 _MEMO_BYTES = 1_000_000
 _MEMO_ENTRY_BYTES = 300
 
-_CONTAINERS = (dict, list, tuple)
 _SCALARS = frozenset({int, float, bool, type(None)})
 _PART_TYPES = ("text", "reasoning", "tool_call", "tool_call_response")
 _UNENCODABLE = (UnicodeEncodeError, OverflowError, TypeError)
