@@ -1,7 +1,6 @@
 """Runs an async handler's hooks in order, whichever thread or kind of code reports them."""
 
 import asyncio
-import contextvars
 import functools
 import inspect
 import os
@@ -13,14 +12,14 @@ from typing import Any
 from tracekit.core.handler import BaseHandler
 from tracekit.faults import report_fault
 from tracekit.model.span import Span, copy_span
+from tracekit.threads import start_thread
 
 
 @functools.cache
 def _background_loop(process_id: int) -> asyncio.AbstractEventLoop:
     """Serves the runs that have no loop. A forked child needs its own."""
     loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="tracekit-hooks", daemon=True)
-    contextvars.Context().run(thread.start)
+    start_thread("hooks", loop.run_forever, for_users_code=True)
     return loop
 
 

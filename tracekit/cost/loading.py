@@ -1,12 +1,12 @@
 """Loads the price table, which takes most of a second, when it is first needed."""
 
-import contextvars
 import functools
 import os
 import threading
 from types import ModuleType
 
 from tracekit.faults import Guard
+from tracekit.threads import start_thread
 
 #: Held during slow imports. A fork waits for it, or the child would inherit half a module.
 importing = threading.RLock()
@@ -39,5 +39,4 @@ def start_loading() -> None:
             load_table()
 
     with Guard("loading prices"):
-        loader = threading.Thread(target=load, name="tracekit-prices", daemon=False)
-        contextvars.Context().run(loader.start)
+        start_thread("prices", load, daemon=False)

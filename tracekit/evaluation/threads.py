@@ -7,8 +7,10 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
+
+from tracekit.threads import start_thread
 
 T = TypeVar("T")
 
@@ -33,8 +35,7 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
         except BaseException as error:
             outcome.set_result((None, error))
 
-    context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=[work], name="tracekit-example", daemon=True).start()
+    start_thread("example", partial(contextvars.copy_context().run, work), for_users_code=True)
     value, raised = await asyncio.wrap_future(outcome)
     if isinstance(raised, KeyboardInterrupt | SystemExit | StopIteration):
         raise Exited from raised
@@ -71,6 +72,5 @@ def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
 def _shared_loop(process_id: int) -> asyncio.AbstractEventLoop:
     """One for all evaluations, as an async client's connections belong to their first loop."""
     loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="tracekit-evaluate", daemon=True)
-    contextvars.Context().run(thread.start)
+    start_thread("evaluate", loop.run_forever, for_users_code=True)
     return loop

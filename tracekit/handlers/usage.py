@@ -1,6 +1,5 @@
 """Counts tokens and dollars. Counting alone stores nothing."""
 
-import contextvars
 import threading
 from collections import deque
 from dataclasses import replace
@@ -14,6 +13,7 @@ from tracekit.handlers.limits import Limits
 from tracekit.model.span import Span
 from tracekit.model.totals import Totals, is_unpriced, is_unsent
 from tracekit.model.totals_table import dearest_first, html_table, text_table
+from tracekit.threads import start_thread
 
 UNKNOWN_MODEL = "unknown"
 #: Calls wait to be priced until a total is read, or until this many hold on to their prompts.
@@ -95,8 +95,7 @@ class UsageHandler(Handler):
             self._settle()  # so that an unpriced model is warned of even if no call follows
         elif len(self._unsettled) >= _MAX_UNSETTLED and not self._settling:
             self._settling = True
-            thread = threading.Thread(target=self._settle, name="tracekit-usage", daemon=True)
-            contextvars.Context().run(thread.start)
+            start_thread("usage", self._settle)
 
     def _settle(self) -> dict[str, Totals]:
         with self._lock:

@@ -7,7 +7,6 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from contextvars import Context
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +15,7 @@ from tracekit.model.display import plural
 from tracekit.store import termination
 from tracekit.store.errors import StoreBusy, StoreUnavailable
 from tracekit.store.weight import Scales
+from tracekit.threads import start_thread
 
 T = TypeVar("T")
 
@@ -130,16 +130,13 @@ class Outbox(Generic[T]):
         if self._thread is not None:
             return
         _prepare_for_exit()
-        self._thread = threading.Thread(
-            target=Context().run, args=(self._run,), name="tracekit-outbox", daemon=True
-        )
         try:
-            Context().run(self._thread.start)
+            self._thread = start_thread("outbox", self._run)
         except RuntimeError:  # the interpreter is exiting; `_mark` delivers on its caller's thread
-            self._thread, self._asleep = None, True
+            self._asleep = True
 
     def _run(self) -> None:
-        termination.leave_signals_to_the_application()
+        self._thread = threading.current_thread()  # its starter may not have noted it yet
         pause = self._first_pause()
         while True:
             if self._arrived.wait(_TICK):

@@ -1,12 +1,12 @@
 """Removes the traces that have outlived the retention setting, with no outside scheduler."""
 
-import threading
 import time
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from tracekit.privacy import choices
 from tracekit.store import steps
+from tracekit.threads import start_thread
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -42,4 +42,4 @@ def keep_applying_retention(store: "Store") -> None:
             time.sleep(_SERVER_INTERVAL)
 
     if choices.retention():
-        threading.Thread(target=watch, name="tracekit-retention", daemon=True).start()
+        start_thread("retention", watch)

@@ -1,12 +1,12 @@
 """Runs long work on a store in short transactions, so that writers get their turns."""
 
-import threading
 import time
 from collections.abc import Iterator
-from contextvars import Context
+from contextlib import suppress
 
 from tracekit.faults import Guard, warn_once
 from tracekit.store.errors import StoreUnavailable
+from tracekit.threads import start_thread
 
 #: Yields between transactions.
 Steps = Iterator[None]
@@ -28,13 +28,8 @@ def run(steps: Steps, seconds: float = float("inf")) -> bool:
 def run_or_hand_over(steps: Steps, seconds: float) -> None:
     """What is left after this time goes on in the background. Never raises."""
     if not _run_guarded(steps, seconds):
-        work = (_run_guarded, steps, float("inf"))
-        thread = threading.Thread(target=Context().run, args=work, name="tracekit-pruning")
-        thread.daemon = True
-        try:
-            Context().run(thread.start)
-        except RuntimeError:  # the interpreter is exiting
-            return
+        with suppress(RuntimeError):  # the interpreter is exiting
+            start_thread("pruning", lambda: _run_guarded(steps, float("inf")))
 
 
 def _run_guarded(steps: Steps, seconds: float) -> bool:

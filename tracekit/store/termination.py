@@ -16,10 +16,10 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import Context
 from typing import NamedTuple
 
 from tracekit.faults import Guard
+from tracekit.threads import start_thread
 
 _STOP = b"\0"
 #: The main thread may have stopped while holding a lock that saving needs.
@@ -44,11 +44,8 @@ def watch(save: Callable[[], object]) -> None:
         return
     read_end, write_end = os.pipe()
     os.set_blocking(write_end, False)
-    thread = threading.Thread(
-        target=Context().run, args=(_wait, read_end, save), name="tracekit-sigterm", daemon=True
-    )
     with suppress(RuntimeError):  # the interpreter is exiting
-        Context().run(thread.start)
+        thread = start_thread("sigterm", lambda: _wait(read_end, save))
         _watch = _Watch(thread, read_end, write_end)
         if _is_default():
             has_fuse = _set_c_handler("alarm")
@@ -76,13 +73,6 @@ def keep_interrupted_status() -> None:
             exec("raise KeyboardInterrupt")
 
 
-def leave_signals_to_the_application() -> None:
-    """For our own threads, which would otherwise take a signal that the application has blocked."""
-    if sys.platform != "win32":
-        names = ("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2")
-        signal.pthread_sigmask(signal.SIG_BLOCK, {getattr(signal, name) for name in names})
-
-
 def _set_c_handler(name: str | None) -> bool:
     """Give SIGTERM to this function of libc, or back to the default, unseen by Python."""
     with suppress(ImportError, AttributeError, OSError):
@@ -104,7 +94,6 @@ def _is_default() -> bool:
 
 
 def _wait(read_end: int, save: Callable[[], object]) -> None:
-    leave_signals_to_the_application()
     first = b""
     with suppress(OSError):  # the application closed every descriptor
         first = os.read(read_end, 1)
