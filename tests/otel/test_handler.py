@@ -282,7 +282,7 @@ def test_the_global_provider_is_used_and_never_set(tmp_path):
         tmp_path,
         """
         import sys, tracekit
-        assert not [name for name in sys.modules if name.startswith("opentelemetry")]
+        assert not [name for name in sys.modules if name.startswith(("opentelemetry", "urllib"))]
         from opentelemetry import trace
         from opentelemetry.sdk.trace import TracerProvider, export
 

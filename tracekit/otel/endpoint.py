@@ -4,7 +4,6 @@ import os
 import re
 from dataclasses import dataclass, field
 from typing import Literal
-from urllib.parse import unquote, urlsplit
 
 Signal = Literal["traces", "metrics"]
 
@@ -50,6 +49,8 @@ def is_content_requested() -> bool:
 
 
 def from_environment(signal: Signal) -> Endpoint:
+    from urllib.parse import unquote  # slow to import, and `import tracekit` loads this module
+
     is_grpc = _option(signal, "PROTOCOL").lower() == "grpc"
     url = _variable(f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT")
     if not url:
@@ -72,6 +73,8 @@ def from_environment(signal: Signal) -> Endpoint:
 
 
 def is_web_address(url: str) -> bool:
+    from urllib.parse import urlsplit
+
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
