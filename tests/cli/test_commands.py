@@ -90,6 +90,13 @@ def test_ls_takes_a_query_and_a_limit(stored):
     assert ids(run("ls", "köln in", "status:ok", "--json")) == []
 
 
+def test_a_negated_term_of_an_export_is_not_taken_for_its_option(stored, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert ids(run("export", "-tool:weather")) == [BAD]
+    assert run("export", "-tool:weather", "-o", "out.jsonl") == ""
+    assert ids((tmp_path / "out.jsonl").read_text("utf-8")) == [BAD]
+
+
 def test_show_draws_the_tree(stored):
     tree = (
         "agent  agent · 2.00 s\n"
@@ -113,6 +120,7 @@ def test_show_draws_the_tree(stored):
         (["show"], "Missing argument"),
         (["ls", "stauts:ok"], "Did you mean status"),
         (["ls", "--jsno"], "--json"),
+        (["ls", "-n", "5"], "no option -n"),
         (["import", "missing.jsonl"], "does not exist"),
         (["list"], "Use one of"),
     ],

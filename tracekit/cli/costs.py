@@ -19,19 +19,12 @@ from tracekit.store.spending import GROUPINGS, as_report, figures_of, spending
 @click.command("costs", context_settings=TAKES_QUERY)
 @query_argument
 @click.option("--by", default="model", metavar="GROUP", help=f"One of {', '.join(GROUPINGS)}.")
-@click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
-@click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
-@click.option("--csv", "as_csv", is_flag=True, help="Short for --format csv.")
+@click.option("--json", "as_json", is_flag=True, help="Print the groups and the total as JSON.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print a row for each group as CSV.")
 @click.option("--reprice", "repricing", is_flag=True, help="First price the calls that had none.")
 @store_option
 def command(
-    query: str,
-    by: str,
-    form: str,
-    as_json: bool,
-    as_csv: bool,
-    repricing: bool,
-    location: str | None,
+    query: str, by: str, as_json: bool, as_csv: bool, repricing: bool, location: str | None
 ) -> None:
     """Sum tokens and dollars, by model unless told otherwise.
 
@@ -48,9 +41,9 @@ def command(
         if repricing:
             click.echo(f"Repriced {plural(reprice(store, query), 'call')}.", err=True)
         groups, total = spent = spending(store, by, query)
-    if as_json or form == "json":
+    if as_json:
         write_json([json.dumps(as_report(by, spent), ensure_ascii=False).encode()])
-    elif as_csv or form == "csv":
+    elif as_csv:
         _write_csv(by, groups)
     else:
         heading = "Day (UTC)" if by == "day" else by if "." in by else by.capitalize()

@@ -1,23 +1,22 @@
 """`tracekit demo`"""
 
 import os
-import shlex
-import subprocess
 import tempfile
 
 import click
 
+from tracekit.cli.options import ui_command
 from tracekit.cli.serving import serve_dashboard, server_options
 from tracekit.demo.launch import missing_packages, record_demo
 from tracekit.model.display import escape_controls
-from tracekit.store.location import display_location, resolve_location
+from tracekit.store.location import resolve_location
 
 
 @click.command("demo")
 @server_options
 @click.option(
     "--store",
-    metavar="PATH_OR_URL",
+    metavar="PATH|URL",
     help="Add the traces to this store. Default: a new temporary one, never TRACEKIT_STORE.",
 )
 @click.option("--no-serve", is_flag=True, help="Record the traces and exit.")
@@ -48,15 +47,10 @@ def command(
     click.echo("nothing leaves this machine, and the costs are what these calls would have cost.")
     if not record_demo(location):
         raise click.ClickException("The demo stopped early; the cause is above.")
-    argument = _shell_argument(display_location(location))
-    click.echo(escape_controls(f"Recorded. To open it again: tracekit ui --store {argument}"))
+    click.echo(escape_controls(f"Recorded. To open it again: {ui_command(location)}"))
     if not no_serve:
         serve_dashboard(location, host=host, port=port, open_browser=not no_browser)
 
 
 def _temporary_store() -> str:
     return os.path.join(tempfile.mkdtemp(prefix="tracekit-demo-"), "demo.db")
-
-
-def _shell_argument(text: str) -> str:
-    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)

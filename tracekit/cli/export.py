@@ -37,7 +37,13 @@ def _parse_headers(
     return headers
 
 
-@click.command("export", context_settings=TAKES_QUERY)
+class _Export(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Declared as a short option, -o would be found inside terms such as `-tool:search`.
+        return super().parse_args(ctx, ["--output" if arg == "-o" else arg for arg in args])
+
+
+@click.command("export", cls=_Export, context_settings=TAKES_QUERY)
 @query_argument
 @store_option
 @click.option(
@@ -47,10 +53,9 @@ def _parse_headers(
     help="Markdown and HTML take one trace. Default: by the ending of -o, or else JSON.",
 )
 @click.option(
-    "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write to this file instead.",
+    help="Write to this file instead. Short form: -o.",
 )
 @click.option(
     "--otlp", metavar="URL", callback=_check_url, help="Send to this OTLP/HTTP server instead."

@@ -40,8 +40,8 @@ def command(query: str, limit: int, as_json: bool, location: str | None) -> None
       tracekit ls model:gpt-4o --json --limit 0
 
     \b
-    Filters: status: model: tool: project: session: user: tag: finding:
-    meta.KEY: since: cost> duration>. A leading - negates.
+    Filters: status: name: model: tool: project: session: user: tag: finding:
+    has: meta.KEY: since: until: cost> duration>. A leading - negates.
     """
     with open_existing_store(location) as store:
         found = store.traces(query, limit=limit + 1 if limit else None)

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
+import subprocess
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.store.location import default_path, is_url, resolve_location
+from tracekit.store.location import default_path, display_location, is_url, resolve_location
 from tracekit.store.query import quote
 
 if TYPE_CHECKING:
@@ -29,6 +31,10 @@ def _join_query(ctx: click.Context, _parameter: click.Parameter, terms: Sequence
     for term in terms:
         if term.startswith("--"):
             raise click.NoSuchOption(term, possibilities=[o for o in options if o[:3] == term[:3]])
+        if re.fullmatch("-[A-Za-z]", term):  # kept free for options, and seldom meant as a word
+            raise click.UsageError(
+                f'There is no option {term}. For traces without that word, write -"{term[1]}".'
+            )
     return terms[0] if len(terms) == 1 else " ".join(map(_requote, terms))
 
 
@@ -60,3 +66,12 @@ def open_existing_store(location: str | None) -> "Store":
             f"There is no store at {resolved}. Check {source}, or record a trace there first."
         )
     return open_store(resolved)
+
+
+def ui_command(location: str) -> str:
+    """What to type to browse this store."""
+    if location == default_path():
+        return "tracekit ui"
+    shown = display_location(location)
+    argument = subprocess.list2cmdline([shown]) if os.name == "nt" else shlex.quote(shown)
+    return f"tracekit ui --store {argument}"
