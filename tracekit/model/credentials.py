@@ -2,51 +2,48 @@
 
 import os
 import re
-from enum import Enum
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 REDACTED = "[REDACTED]"
 
 _MAX_REMEMBERED = 64
 _MAX_NAME_LENGTH = 80
 
-_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
-_SURE_NAME = re.compile(
+# Not compiled here, since `import tracekit` would wait for it. Each is seldom used.
+_WORD_BREAK = r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+"
+_SURE_NAME = (
     r"(?:api_?keys?|passwords?|passwd|passphrase|(?:^|_)(?:secrets?|authorization|cookies?"
     r"|(?:secret|private|access|account|subscription|signing|encryption|master|license)_?key"
     r"|(?:access|refresh|id|auth|api|bot|bearer|session|security|oauth|private|secret)_?token"
     r"|clientsecret))(?:_\d+)?$"
 )
-_POSSIBLE_NAME = re.compile(r"(?:^|_)(?:token|auth|credentials?|pwd|pass)$")
-_HARMLESS_NAME = re.compile(
+_POSSIBLE_NAME = r"(?:^|_)(?:token|auth|credentials?|pwd|pass)$"
+_HARMLESS_NAME = (
     r"^(?:is|has|use|needs?|requires?)_"
     r"|(?:page|next|continuation|pagination|sync|cursor|eos|bos|pad|unk|stop|first|last)_token$"
 )
+_OPAQUE = r"(?![/~.<\[])(?=.*[\d_-])(?=.*[A-Za-z])[!-~]{12,}"
+_HEADER_NAME = r"(?i)(?:proxy-)?authorization|(?:x-)?api-key|(?:set-)?cookie"
+_FIELD_NAME = r"[A-Za-z_]*\d?"
+_DISTINCTIVE = r"(?![/~.])(?:(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])\S{10,}|\S{24,})"
+
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _SCHEMA_KEYS = frozenset({"anyOf", "oneOf", "allOf", "$ref", "description", "title"})
-_OPAQUE = re.compile(r"(?![/~.<\[])(?=.*[\d_-])(?=.*[A-Za-z])[!-~]{12,}")
-_HEADER_NAME = re.compile(r"(?i)(?:proxy-)?authorization|(?:x-)?api-key|(?:set-)?cookie")
-_FIELD_NAME = re.compile(r"[A-Za-z_]*\d?")
-_DISTINCTIVE = re.compile(r"(?![/~.])(?:(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])\S{10,}|\S{24,})")
 
-
-class Suspicion(Enum):
-    #: Such as `api_key`: whatever it holds is hidden.
-    SURE = 1
-    #: Such as `token`, which may as well hold a piece of a word.
-    POSSIBLE = 2
+#: Whatever `api_key` holds is surely one, but `token` may as well hold a piece of a word.
+Suspicion = Literal["sure", "possible"]
 
 
 @lru_cache(maxsize=4096)
 def _suspicion(name: str) -> Suspicion | None:
-    words = _WORD_BREAK.sub("_", name).strip("_").lower()
-    if _HARMLESS_NAME.search(words):
+    words = re.sub(_WORD_BREAK, "_", name).strip("_").lower()
+    if re.search(_HARMLESS_NAME, words):
         return None
-    if _SURE_NAME.search(words):
-        return Suspicion.SURE
-    return Suspicion.POSSIBLE if _POSSIBLE_NAME.search(words) else None
+    if re.search(_SURE_NAME, words):
+        return "sure"
+    return "possible" if re.search(_POSSIBLE_NAME, words) else None
 
 
 def suspicion_of(name: str) -> Suspicion | None:
@@ -60,11 +57,11 @@ def is_credential(name: str, value: Any) -> bool:
     suspicion = suspicion_of(name)
     if suspicion is None or not value or value is True or value == REDACTED:
         return False
-    if suspicion is Suspicion.SURE:
+    if suspicion == "sure":
         return not _is_schema(value)
     if isinstance(value, list):  # `auth=(user, password)`
         return name.lower().endswith("auth") and len(value) == 2
-    return isinstance(value, str) and bool(_OPAQUE.fullmatch(value))
+    return isinstance(value, str) and bool(re.fullmatch(_OPAQUE, value))
 
 
 def is_credential_pair(name: Any, value: Any) -> bool:
@@ -73,8 +70,8 @@ def is_credential_pair(name: Any, value: Any) -> bool:
         isinstance(name, str)
         and isinstance(value, str)
         and is_credential(name, value)
-        and not _HEADER_NAME.fullmatch(value)
-        and ("-" in name or name.istitle() or not _FIELD_NAME.fullmatch(value))
+        and not re.fullmatch(_HEADER_NAME, value)
+        and ("-" in name or name.istitle() or not re.fullmatch(_FIELD_NAME, value))
     )
 
 
@@ -99,7 +96,7 @@ def remember(value: Any) -> None:
                 remember(item)
     elif isinstance(value, str) and len(value) <= 4096:
         secret = value.strip().rpartition(" ")[2]  # without a scheme such as `Bearer`
-        if _DISTINCTIVE.fullmatch(secret):
+        if re.fullmatch(_DISTINCTIVE, secret):
             _remembered.pop(secret, None)
             _remembered[secret] = None
             for oldest in list(_remembered)[:-_MAX_REMEMBERED]:
@@ -115,10 +112,10 @@ def known_credentials() -> tuple[str, ...]:
         seen = dict(raw)
         variables = ((os.fsdecode(name), os.fsdecode(value)) for name, value in seen.items())
         values = (v for name, v in variables if is_credential(name, v) or _is_key(name, v))
-        _environment = seen, tuple(filter(_DISTINCTIVE.fullmatch, values))
+        _environment = seen, tuple(v for v in values if re.fullmatch(_DISTINCTIVE, v))
     return (*_environment[1], *_remembered)
 
 
 def _is_key(variable: str, value: str) -> bool:
     public = "PUBLIC" in variable or variable == "GPG_KEY"
-    return variable.endswith("_KEY") and not public and bool(_OPAQUE.fullmatch(value))
+    return variable.endswith("_KEY") and not public and bool(re.fullmatch(_OPAQUE, value))

@@ -13,9 +13,16 @@ from tracekit.model.span import Span
 PREVIEW_LENGTH = 300
 _LONGEST_JSON = 100_000
 
-_QUESTION_KEYS = ("input", "question", "query", "prompt", "messages", "task", "text", "content")
+_QUESTION_KEYS = (
+    *("input", "question", "query", "prompt", "messages", "task", "text", "content"),
+    "page_content",
+)
+_ANSWER_KEYS = (
+    *("output", "answer", "response", "result", "text", "messages", "content"),
+    "page_content",
+)
 _ASKERS = ("user", "human")
-_ANSWER_KEYS = ("output", "answer", "response", "result", "text", "messages", "content")
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 def question_of(span: Span) -> str:
@@ -37,7 +44,9 @@ def answer_text(value: Any) -> str:
 
 
 def one_line(text: str, length: int = PREVIEW_LENGTH) -> str:
-    line = " ".join(text[: length * 8].split())
+    line = text[: length * 8].strip()
+    if "  " in line or not line.isprintable():
+        line = " ".join(line.split())
     return line if len(line) <= length else line[: length - 1] + "…"
 
 
@@ -67,31 +76,41 @@ def _gist(
 ) -> str:
     if value is None:
         return ""
-    if is_message(value):
-        return _message_gist(value, write)
     if isinstance(value, dict):
-        for key in (*keys, "page_content"):
-            if value.get(key) not in (None, "", [], {}):
+        if "parts" in value and is_message(value):
+            return _message_gist(value, write)
+        for key in keys:
+            if key in value and value[key] not in _EMPTY:
                 return _gist(value[key], keys, roles, write)
         if len(value) == 1:
             return _gist(next(iter(value.values())), keys, roles, write)
         return ", ".join(f"{key}: {_gist(item, keys, roles, write)}" for key, item in value.items())
     if isinstance(value, list) and value:
         if all(map(_role, value)):
-            turn = next((t for t in reversed(value) if _role(t) in roles), value[-1])
+            turn = _last_turn(value, roles) if roles else value[-1]
             return _gist(turn[1] if isinstance(turn, list) else turn, keys, roles, write)
         return "; ".join(_gist(item, keys, roles, write) for item in value[:20])
     return write(value)
 
 
+def _last_turn(turns: list[Any], roles: tuple[str, ...]) -> Any:
+    for turn in reversed(turns):
+        if _role(turn) in roles:
+            return turn
+    return turns[-1]
+
+
 def _role(turn: Any) -> Any:
     """The role of a message in any of the spellings that LangChain accepts."""
-    if isinstance(turn, list) and len(turn) == 2:
-        return turn[0] in ("system", "user", "human", "assistant", "ai") and turn[0]
-    return isinstance(turn, dict) and turn.get("role")
+    if isinstance(turn, dict):
+        return turn.get("role")
+    is_pair = isinstance(turn, list) and len(turn) == 2
+    return is_pair and turn[0] in ("system", "user", "human", "assistant", "ai") and turn[0]
 
 
 def _message_gist(message: Message, write: Callable[[Any], str]) -> str:
+    if text := write(message_text(message)):
+        return text
     results = (p.get("response") for p in message["parts"] if p["type"] == "tool_call_response")
     calls = (f"{c.get('name')}({write(c.get('arguments'))})" for c in tool_calls(message))
-    return write(message_text(message)) or ", ".join([*calls, *map(write, results)])
+    return ", ".join([*calls, *map(write, results)])

@@ -1,52 +1,55 @@
 """Locates credentials inside text, in linear time.
 
-Every pattern starts with a literal and is tried only if a substring test finds that literal.
+Nearly all text is clean, so a pattern is tried only after a cheaper search has found a sign of it.
+A search for one character is the cheapest by far, and next a pattern that starts with one.
 """
 
 import binascii
 import re
 from collections.abc import Iterator
 
-from tracekit.model.credentials import Suspicion, is_credential, is_credential_pair, suspicion_of
+from tracekit.model.credentials import is_credential, is_credential_pair, suspicion_of
 
 Range = tuple[int, int]
 
 
-def _formats(*formats: tuple[str, str]) -> list[tuple[str, re.Pattern[str]]]:
-    return [(start, re.compile(rf"{re.escape(start)}{rest}", re.ASCII)) for start, rest in formats]
+def _formats(mark: str, *formats: str) -> tuple[str, re.Pattern[str], list[re.Pattern[str]]]:
+    """Key formats whose first `mark` is at a fixed place, with one pattern that hints at any."""
+    leads = "|".join(f"(?<={pattern.partition(mark)[0]}{mark})" for pattern in formats)
+    hint = re.compile(rf"{mark}(?=[\w.-]{{12}})(?:{leads})", re.ASCII)
+    return mark, hint, [re.compile(pattern, re.ASCII) for pattern in formats]
 
 
-# Grouped by a character that all of the group contain: one character is the fastest search.
-_KEY_FORMATS = {
-    "-": _formats(
-        ("sk-", r"[\w-]{20,}"),
-        ("xox", r"[abeprs]-[\w-]{16,}"),
-        ("xai-", r"[A-Za-z0-9]{40,}"),
-        ("pplx-", r"[A-Za-z0-9]{40,}"),
-        ("tvly-", r"[\w-]{24,}"),
-        ("glpat-", r"[\w-]{20,}"),
-        ("nvapi-", r"[\w-]{40,}"),
+_KEY_FORMATS = (
+    _formats(
+        "-",
+        r"sk-[\w-]{20,}",
+        r"xox[abeprs]-[\w-]{16,}",
+        r"xai-[A-Za-z0-9]{40,}",
+        r"pplx-[A-Za-z0-9]{40,}",
+        r"tvly-[\w-]{24,}",
+        r"glpat-[\w-]{20,}",
+        r"nvapi-[\w-]{40,}",
     ),
-    "_": _formats(
-        ("gh", r"[pousr]_[A-Za-z0-9]{30,}"),
-        ("github_pat_", r"\w{30,}"),
-        ("hf_", r"[A-Za-z0-9]{30,}"),
-        ("gsk_", r"[A-Za-z0-9]{40,}"),
-        ("r8_", r"[A-Za-z0-9]{30,}"),
-        ("npm_", r"[A-Za-z0-9]{36,}"),
-        ("lsv2_", r"(?:pt|sk)_\w{30,}"),
-        ("pcsk_", r"\w{40,}"),
-        ("whsec_", r"[A-Za-z0-9]{24,}"),
-        ("sk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),
-        ("rk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),
+    _formats(
+        "_",
+        r"gh[pousr]_[A-Za-z0-9]{30,}",
+        r"github_pat_\w{30,}",
+        r"hf_[A-Za-z0-9]{30,}",
+        r"gsk_[A-Za-z0-9]{40,}",
+        r"r8_[A-Za-z0-9]{30,}",
+        r"npm_[A-Za-z0-9]{36,}",
+        r"lsv2_(?:pt|sk)_\w{30,}",
+        r"pcsk_\w{40,}",
+        r"whsec_[A-Za-z0-9]{24,}",
+        r"sk_(?:live|test)_[A-Za-z0-9]{16,}",
+        r"rk_(?:live|test)_[A-Za-z0-9]{16,}",
     ),
-    "I": _formats(
-        ("AKIA", r"[A-Z0-9]{16}\b"), ("ASIA", r"[A-Z0-9]{16}\b"), ("AIza", r"[\w-]{35,}")
-    ),
-    "9": _formats(("ya29.", r"[\w.-]{30,}")),
+    _formats("I", r"AKIA[A-Z0-9]{16}\b", r"ASIA[A-Z0-9]{16}\b", r"AIza[\w-]{35,}"),
     # The tail is optional so that a failed attempt still consumes what it read.
-    "J": _formats(("eyJ", r"[\w-]{8,}+(?:\.[\w-]{2,}+\.[\w-]*+)?")),
-}
+    _formats("J", r"eyJ[\w-]{8,}+(?:\.[\w-]{2,}+\.[\w-]*+)?"),
+)
+_GOOGLE_TOKEN = re.compile(r"ya29\.[\w.-]{30,}", re.ASCII)
 _WORDS = re.compile(r"(?:[a-z]{1,15}[-_])+(?:[a-z]{1,15}|\d{1,4})")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})")
 _PEM = re.compile(
@@ -58,20 +61,29 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@\"']{0,200}+:([^\s/\"']{1,300})@")
 _BEARER = re.compile(r"bearer(?: |%20)([\w.~+/=|:-]{8,}+)", re.ASCII)
 _BASIC = re.compile(r"basic ([a-z0-9+/]{6,}+={0,2})")
 
-# The end of a name, then `=`, `:` or the comma of a quoted pair.
-_ASSIGNMENTS = [
-    (stem, re.compile(rf"({stem}{rest})(\\{{0,7}}[\"']|)\]?[ \t]{{0,8}}([:=,])[ \t]{{0,8}}"))
-    for stem, rest in (
-        ("key", ""),
-        ("token", ""),
-        ("secret", ""),
-        ("pass", "(?:word|wd|phrase)?"),
-        ("auth", "(?:orization)?"),
-        ("cookie", "s?"),
-        ("pwd", ""),
-        ("sig", "(?:nature)?"),
+_NAME_ENDINGS = (
+    ("key",),
+    ("token",),
+    ("secret",),
+    ("password", "passwd", "passphrase", "pass"),
+    ("authorization", "auth"),
+    ("cookies", "cookie"),
+    ("pwd",),
+    ("signature", "sig"),
+)
+#: The end of a name, then `=`, `:` or the comma of a quoted pair. By that end, spelt backwards.
+_ASSIGNMENTS = {
+    ending[::-1]: re.compile(
+        rf"({'|'.join(endings)})(\\{{0,7}}[\"']|)\]?[ \t]{{0,8}}([:=,])[ \t]{{0,8}}"
     )
-]
+    for endings in _NAME_ENDINGS
+    for ending in endings
+}
+#: The same read backwards, since one search from each separator then finds every sort of name.
+_ENDING_BEFORE = {
+    separator: re.compile(rf"{separator}[ \t\]\"'\\]{{0,17}}+({'|'.join(_ASSIGNMENTS)})")
+    for separator in ":=,"
+}
 _NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 _QUERY_NAMES = frozenset({"key", "token", "sig", "signature", "x-amz-signature", "auth"})
 _OPENING_QUOTE = re.compile(r"(?:SecretStr\()?b?(\\{0,7}[\"'])")
@@ -85,28 +97,42 @@ _PLACEHOLDER = re.compile(
 _CODE = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|[a-z]+(?:_[a-z]+)+_?\d{0,3}")
 
 
-def find_credentials(text: str) -> Iterator[Range]:
+def find_credentials(text: str) -> list[Range]:
     """Where credentials lie. The ranges are in no order and may overlap."""
-    for character, formats in _KEY_FORMATS.items():
-        if character in text:
-            for start, pattern in formats:
-                if start in text:
-                    yield from (m.span() for m in pattern.finditer(text) if _is_key(m))
-    if "-" in text and "PRIVATE KEY" in text:
-        yield from (m.span() for m in _PEM.finditer(text) if len(m[0]) > 60)
+    found: list[Range] = []
+    for mark, hint, patterns in _KEY_FORMATS:
+        if mark in text and hint.search(text):
+            found += _keys(text, patterns)
+    if "9" in text and "y" in text and "ya29." in text:
+        found += _keys(text, [_GOOGLE_TOKEN])
+    if "-" in text and "V" in text and "PRIVATE KEY" in text:
+        found += [m.span() for m in _PEM.finditer(text) if len(m[0]) > 60]
     if "@" in text and "://" in text:
         passwords = _URL_PASSWORD.finditer(text)
-        yield from (m.span(1) for m in passwords if not _PLACEHOLDER.fullmatch(m[1]))
+        found += [m.span(1) for m in passwords if not _PLACEHOLDER.fullmatch(m[1])]
     # Lowering other scripts is slow, and can change the length.
     lower = (text if text.isascii() else text.encode("ascii", "replace").decode()).lower()
-    if "bearer" in lower:
-        yield from (m.span(1) for m in _BEARER.finditer(lower) if _is_token(text, *m.span(1)))
-    if "basic " in lower:
-        yield from (m.span(1) for m in _BASIC.finditer(lower) if _is_login(text, *m.span(1)))
+    if "r" in lower and "bearer" in lower:
+        found += [m.span(1) for m in _BEARER.finditer(lower) if _is_token(text, *m.span(1))]
+    if "s" in lower and "basic" in lower:
+        found += [m.span(1) for m in _BASIC.finditer(lower) if _is_login(text, *m.span(1))]
     if "=" in text or ":" in text or "(" in text:
-        for stem, pattern in _ASSIGNMENTS:
-            if stem in lower:
-                yield from _assigned_values(text, lower, pattern)
+        for pattern in _assignments_in(lower):
+            found += _assigned_values(text, lower, pattern)
+    return found
+
+
+def _keys(text: str, patterns: list[re.Pattern[str]]) -> list[Range]:
+    return [m.span() for pattern in patterns for m in pattern.finditer(text) if _is_key(m)]
+
+
+def _assignments_in(lower: str) -> set[re.Pattern[str]]:
+    backwards, patterns = lower[::-1], set()
+    for separator in ":=," if '"' in lower or "'" in lower else ":=":
+        if separator in lower:
+            for ending in _ENDING_BEFORE[separator].findall(backwards):
+                patterns.add(_ASSIGNMENTS[ending])
+    return patterns
 
 
 def _is_key(match: re.Match[str]) -> bool:
@@ -188,7 +214,7 @@ def _is_quoted_credential(name: str, value: str, separator: str, is_name_quoted:
 
 def _is_bare_credential(name: str, value: str, in_query: bool, is_setting: bool) -> bool:
     """Without quotes, a value may as well be a variable, a type or the next word."""
-    sure = suspicion_of(name) is Suspicion.SURE
+    sure = suspicion_of(name) == "sure"
     if in_query:
         return sure or len(value) >= 12
     if len(value) < 40 and _CODE.fullmatch(value):

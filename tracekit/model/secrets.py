@@ -1,7 +1,8 @@
 """Removes credentials from plain data. Consumers run this, off the application's thread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
+from functools import lru_cache
 from operator import is_
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ _Record = TypeVar("_Record")
 _SHORTEST_SUSPECT_TEXT = 10
 _SPAN_VALUES = ("name", "input", "output", "tags", "metadata", "project", "session", "user")
 _MAX_CLEAN_TEXTS = 8192
+_MAX_PLAIN_KEYS = 4096
+_LONGEST_PLAIN_KEY = 80
 #: Private keys aside, no credential that runs over a line end is this long.
 _REACH = 8192
 
@@ -30,7 +33,7 @@ _clean_starts: dict[int, int] = {}
 
 
 def scrub_text(text: str) -> str:
-    return _scrub_text(text, known_credentials())
+    return text if len(text) < _SHORTEST_SUSPECT_TEXT else _scrub_text(text, known_credentials())
 
 
 def scrub(value: Any) -> Any:
@@ -56,22 +59,24 @@ class Scrubber:
 
     def __init__(self) -> None:
         self._known = known_credentials()
-        #: Keys that are no credential, and say nothing about their values.
-        self._plain_keys: set[Any] = set()
+        self._plain_keys = _plain_keys(self._known)
 
     def text(self, text: str) -> str:
-        return _scrub_text(text, self._known)
+        return text if len(text) < _SHORTEST_SUSPECT_TEXT else _scrub_text(text, self._known)
 
     def value(self, value: Any) -> Any:
         if isinstance(value, str):
-            return _scrub_text(value, self._known)
+            return self.text(value)
         if isinstance(value, dict):
-            named = self.by_keys(value)
-            result = {key: self.value(item) for key, item in named.items()}
-            return named if all(map(is_, result.values(), named.values())) else result
-        if isinstance(value, list | tuple):
+            result = named = self.by_keys(value)
+            for key, item in named.items():
+                if (clean := self.value(item)) is not item:
+                    result = dict(named) if result is named else result
+                    result[key] = clean
+            return result
+        if isinstance(value, (list, tuple)):
             paired = self.as_pair(value)
-            items = [self.value(item) for item in paired]
+            items = list(map(self.value, paired))
             return paired if all(map(is_, items, paired)) else items
         return value
 
@@ -79,8 +84,13 @@ class Scrubber:
         """With clean keys, and without the values that they give away. Goes no deeper."""
         if self._plain_keys.issuperset(value):
             return value
+        if len(self._plain_keys) > _MAX_PLAIN_KEYS:
+            self._plain_keys.clear()
         result, changed = {}, False
         for key, item in value.items():
+            if key in self._plain_keys:
+                result[key] = item
+                continue
             name = key
             if isinstance(key, str) and (name := self.text(key)) is not key:
                 while name in result or name in value:
@@ -90,7 +100,12 @@ class Scrubber:
             suspect = isinstance(label, str) and suspicion_of(label)
             result[name] = REDACTED if suspect and is_credential(str(label), item) else item
             changed = changed or name is not key or result[name] is not item
-            if name is key and not suspect and key != "value":
+            if (
+                name is key
+                and not suspect
+                and key != "value"
+                and len(str(key)) <= _LONGEST_PLAIN_KEY
+            ):
                 self._plain_keys.add(key)
         return result if changed else value
 
@@ -100,6 +115,12 @@ class Scrubber:
         if is_pair and is_credential_pair(*map(self.text, items)):
             return [items[0], REDACTED]
         return items
+
+
+@lru_cache(maxsize=1)
+def _plain_keys(_known: tuple[str, ...]) -> set[Any]:
+    """Keys that, while these are known, are no credential and say nothing about their values."""
+    return set()
 
 
 def _scrub_record(record: _Record, scrubber: Scrubber) -> _Record:
@@ -112,9 +133,7 @@ def _scrub_record(record: _Record, scrubber: Scrubber) -> _Record:
 def _search(text: str) -> list[Range]:
     is_long = len(text) > 2 * _REACH
     start = _end_of_clean_start(text) if is_long else 0
-    if (not start or any(find_credentials(text[start:]))) and (
-        ranges := list(find_credentials(text))
-    ):
+    if (not start or find_credentials(text[start:])) and (ranges := find_credentials(text)):
         return ranges
     if len(_clean_texts) >= _MAX_CLEAN_TEXTS:
         _clean_texts.clear()
@@ -134,19 +153,24 @@ def _end_of_clean_start(text: str) -> int:
 
 
 def _scrub_text(text: str, known: tuple[str, ...]) -> str:
-    if len(text) < _SHORTEST_SUSPECT_TEXT:
-        return text
     ranges = [] if hash(text) in _clean_texts else _search(text)
     for secret in known:
-        end = 0
-        while (start := text.find(secret, end)) >= 0:
-            end = start + len(secret)
-            ranges.append((start, end))
-    if not ranges:
-        return text
+        if secret in text:
+            ranges += _places_of(secret, text)
+    return without_ranges(text, sorted(ranges)) if ranges else text
+
+
+def _places_of(secret: str, text: str) -> Iterator[Range]:
+    end = 0
+    while (start := text.find(secret, end)) >= 0:
+        yield start, (end := start + len(secret))
+
+
+def without_ranges(text: str, ranges: Iterable[Range]) -> str:
+    """The ranges are in order of start, and may overlap."""
     pieces, done = [], 0
-    for start, end in sorted(ranges):
+    for start, end in ranges:
         if start >= done:
             pieces += [text[done:start], REDACTED]
         done = max(done, end)
-    return "".join([*pieces, text[done:]])
+    return "".join([*pieces, text[done:]]) if pieces else text

@@ -1,12 +1,11 @@
 """The ready-made redactions. No attempt at a match reads far, so each takes linear time."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from tracekit.model.credentials import REDACTED
-
-_Range = tuple[int, int]
+from tracekit.model.secret_text import Range
+from tracekit.model.secrets import without_ranges
 
 _DOMAIN = re.compile(r"(?:@|%40)(?!\dx\.)(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}")
 _LOCAL_PART_BACKWARDS = re.compile(r"[\w.%+-]+(?:'\w[\w.]*)?")
@@ -29,16 +28,16 @@ _PROVIDER_IDS = ("chatcmpl-", "cmpl-", "call_", "toolu_", "srvtoolu_", "msg_", "
 
 
 def emails(text: str) -> str:
-    return _without(text, _emails_in(text)) if "@" in text or "%40" in text else text
+    return without_ranges(text, _emails_in(text)) if "@" in text or "%40" in text else text
 
 
 def cards(text: str) -> str:
-    return _without(text, _cards_in(text))
+    return without_ranges(text, _cards_in(text))
 
 
 def keys(text: str) -> str:
     """Long random tokens. Keys of a known format are removed whatever the settings."""
-    return _without(text, (m.span() for m in _TOKEN.finditer(text) if _is_random(m[0])))
+    return without_ranges(text, (m.span() for m in _TOKEN.finditer(text) if _is_random(m[0])))
 
 
 BY_NAME: dict[str, Callable[[str], str]] = {"keys": keys, "emails": emails, "cards": cards}
@@ -51,7 +50,7 @@ def is_card(digits: str) -> bool:
     return (sum(plain) + sum(doubled)) % 10 == 0
 
 
-def _emails_in(text: str) -> Iterator[_Range]:
+def _emails_in(text: str) -> Iterator[Range]:
     for domain in _DOMAIN.finditer(text):
         at = domain.start()
         if local := _LOCAL_PART_BACKWARDS.match(text[max(at - _LONGEST_LOCAL_PART, 0) : at][::-1]):
@@ -60,7 +59,7 @@ def _emails_in(text: str) -> Iterator[_Range]:
             yield start + is_escape, domain.end()
 
 
-def _cards_in(text: str) -> Iterator[_Range]:
+def _cards_in(text: str) -> Iterator[Range]:
     at = 0
     while match := _CARD.search(text, at):
         start, at = match.start(), match.start() + 1  # a card may start inside a false match
@@ -80,12 +79,3 @@ def _is_random(token: str) -> bool:
     changes = sum(a != b for a, b in pairwise(kinds))
     rarer_case = min(kinds.count(1), kinds.count(-1))
     return rarer_case >= 0.18 * len(kinds) and changes >= 0.4 * len(kinds)
-
-
-def _without(text: str, ranges: Iterable[_Range]) -> str:
-    pieces, done = [], 0
-    for start, end in ranges:
-        if start >= done:
-            pieces += [text[done:start], REDACTED]
-        done = max(done, end)
-    return "".join([*pieces, text[done:]]) if pieces else text
