@@ -10,7 +10,7 @@ from tracekit.model.secrets import scrub_text
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_LARGEST = 2**63 - 1
+LARGEST = 2**63 - 1
 _BILLION = 10**9
 #: PostgreSQL cannot index a value of more than about 2,700 bytes.
 _LONGEST_LABEL = 300
@@ -25,7 +25,7 @@ def to_time(microseconds: int) -> datetime:
 
 
 def clamp(number: int) -> int:
-    return max(-_LARGEST, min(number, _LARGEST))
+    return number if -LARGEST <= number <= LARGEST else LARGEST if number > 0 else -LARGEST
 
 
 def split_dollars(amount: Decimal) -> tuple[int, int]:

@@ -1,7 +1,8 @@
 """What a trace can be filtered by, beside its own columns."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 from tracekit.store.columns import label
@@ -16,17 +17,22 @@ _BOOKKEEPING_TAGS = ("seq:step:", "graph:step:", "map:key:", "langsmith:")
 _WANTED_KEYS = ("langgraph_node", "lc_agent_name")
 
 
-def facets_of(row: SpanRow, details: dict[str, Any]) -> Iterator[Facet]:
-    """From a span's row and its scrubbed details."""
-    if row.kind == "tool":
-        yield "tool", row.name.lower()
-    if row.model:
-        yield "model", row.model.lower()
-    for tag in details.get("tags", ()):
+def span_facets(rows: Iterable[SpanRow]) -> Iterator[Facet]:
+    for kind, name, model in set(map(attrgetter("kind", "name", "model"), rows)):
+        if kind == "tool":
+            yield "tool", name.lower()
+        if model:
+            yield "model", model.lower()
+
+
+def label_facets(labels: list[Any] | dict[str, Any]) -> Iterator[Facet]:
+    """Of a span's scrubbed tags, or of its scrubbed metadata."""
+    if isinstance(labels, dict):
+        yield from _metadata("meta.", labels)
+        return
+    for tag in labels:
         if isinstance(tag, str) and not tag.startswith(_BOOKKEEPING_TAGS):
             yield "tag", label(tag)
-    if "metadata" in details:
-        yield from _metadata("meta.", details["metadata"])
 
 
 def _metadata(prefix: str, values: dict[str, Any]) -> Iterator[Facet]:

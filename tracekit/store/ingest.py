@@ -1,7 +1,6 @@
 """Adds a batch of spans to the tables."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,8 +12,9 @@ from tracekit.model.span import Span
 from tracekit.model.trace import DEFAULT_PROJECT
 from tracekit.store import schema, sums
 from tracekit.store.columns import clamp, storable
-from tracekit.store.facets import Facet, facets_of
-from tracekit.store.packing import Packer, RecentTexts, Text, value_of
+from tracekit.store.contents import load_contents
+from tracekit.store.facets import label_facets, span_facets
+from tracekit.store.packing import Packed, Packer, RecentTexts, Text, bundle
 from tracekit.store.span_rows import (
     SpanRow,
     column_values,
@@ -25,24 +25,27 @@ from tracekit.store.span_rows import (
 )
 from tracekit.store.sql import fetch_in, insert_missing, upsert
 from tracekit.store.summary import Summary, Tally, decode_tally
-from tracekit.store.texts import load_texts, save_texts
+from tracekit.store.texts import save_texts
+from tracekit.store.unpacking import value_of
+
+#: Larger bundles compress better, but are read whole for the sake of one span or one word.
+_BUNDLE_BYTES = 8000
 
 
-class Arrival(NamedTuple):
+class Arrival(msgspec.Struct, gc=False):
     row: SpanRow
-    details: Text
-    payload: Text
+    details: Packed
+    payload: Packed
     #: These two are within the details as well.
-    tags: Text
-    metadata: Text
+    tags: Text | None
+    metadata: Text | None
 
 
 #: By trace id, then by span id.
 Batch = dict[str, dict[str, Arrival]]
 
 
-@dataclass(slots=True)
-class _Change:
+class _Change(NamedTuple):
     summary: Summary
     taken: list[Arrival]
 
@@ -51,17 +54,15 @@ def prepare(spans: Iterable[Span], recent: RecentTexts) -> Batch:
     """The work that needs no lock: pricing, scrubbing and packing."""
     recent.forget_old()
     plain, searched = Packer(recent, searchable=False), Packer(recent, searchable=True)
-    no_tags = plain.pack([])
     batch: Batch = {}
     for span in spans:
         row = row_of(span)
         arrivals = batch.setdefault(span.trace_id, {})
         if row.id not in arrivals or row.supersedes(arrivals[row.id].row):
-            tags = plain.recurring(span.tags) if span.tags else no_tags
-            metadata = plain.recurring(span.metadata)
+            tags = plain.recurring(span.tags) if span.tags else None
+            metadata = plain.recurring(span.metadata) if span.metadata else None
             details = pack_details(span, row, tags, metadata, plain)
             payload = pack_payload(span, searched)
-            row.details, row.payload = details.digest, payload.digest
             arrivals[row.id] = Arrival(row, details, payload, tags, metadata)
     return batch
 
@@ -104,37 +105,53 @@ def write(connection: Connection, batch: Batch) -> int:
 
 
 def _write_spans(connection: Connection, changes: dict[int, _Change]) -> None:
+    _write_texts(connection, changes)
     rows: list[tuple[Any, ...]] = []
-    facets: set[tuple[int, str, str]] = set()
-    texts: dict[int, list[Text]] = {}
-    values = cache(value_of)
-    for pk, change in changes.items():
-        rows += ((pk, *column_values(row)) for _, row in sorted(change.summary.changed.items()))
-        texts[pk] = [text for a in change.taken for text in (a.details, a.payload)]
-        facets.update((pk, *facet) for facet in _facets(change.taken, values))
+    facets: list[tuple[int, str, str]] = []
+    # Most spans repeat the tags and metadata of others, which are read only once.
+    facets_of = cache(lambda text: set(label_facets(value_of((text.body, text.children)))))
+    for pk, (summary, taken) in changes.items():
+        rows += [(pk, *column_values(row)) for _, row in sorted(summary.changed.items())]
+        labels = {arrival.tags for arrival in taken} | {arrival.metadata for arrival in taken}
+        own = set(span_facets(arrival.row for arrival in taken))
+        facets += [(pk, *f) for f in sorted(own.union(*map(facets_of, labels - {None})))]
     upsert(connection, schema.spans, "trace_pk, id", rows)
-    insert_missing(connection, schema.facets, sorted(facets))
-    save_texts(connection, texts)
+    insert_missing(connection, schema.facets, facets)
 
 
-def _facets(arrivals: list[Arrival], values: Callable[[Text], Any]) -> Iterator[Facet]:
-    """Most spans repeat the tags and metadata of others, which are read only once."""
-    seen: set[tuple[Text, Text]] = set()
-    for row, _, _, tags, metadata in arrivals:
-        is_new = (tags, metadata) not in seen
-        seen.add((tags, metadata))
-        labels = {"tags": values(tags), "metadata": values(metadata)} if is_new else {}
-        yield from facets_of(row, labels)
+def _write_texts(connection: Connection, changes: dict[int, _Change]) -> None:
+    """Also tells each row where its values went."""
+    texts: dict[int, list[Text]] = {pk: [] for pk in changes}
+    bundles = []
+    for pk, change in changes.items():
+        for group in _groups(change.taken):
+            details = bundle([arrival.details for arrival in group], searchable=False)
+            payloads = bundle([arrival.payload for arrival in group], searchable=True)
+            texts[pk] += (details, payloads)
+            bundles.append((group, details, payloads))
+    keys = save_texts(connection, texts)
+    for group, details, payloads in bundles:
+        details_key, payloads_key = keys[details.digest], keys[payloads.digest]
+        for slot, arrival in enumerate(group):
+            row = arrival.row
+            row.details, row.payload, row.slot = details_key, payloads_key, slot
+
+
+def _groups(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:
+    start = size = 0
+    for end, arrival in enumerate(arrivals, 1):
+        size += len(arrival.payload[0]) + len(arrival.details[0])
+        if size >= _BUNDLE_BYTES or end == len(arrivals):
+            yield arrivals[start:end]
+            start, size = end, 0
 
 
 def _previews(connection: Connection, root: SpanRow, arrival: Arrival | None) -> tuple[str, ...]:
     """Made from the scrubbed span, since a preview can cut a secret short of being recognised."""
     if arrival:
-        details, payload = value_of(arrival.details), value_of(arrival.payload)
+        span = span_of("", root, value_of(arrival.details), value_of(arrival.payload))
     else:
-        texts = load_texts(connection, (root.details, root.payload))
-        details, payload = texts.value(root.details), texts.value(root.payload)
-    span = span_of("", root, details, payload)
+        span = load_contents(connection, [root]).span("", root)
     tags = msgspec.json.encode(span.tags).decode()
     return storable(question_of(span)), storable(answer_of(span)), tags
 

@@ -25,8 +25,6 @@ _RELEASE = "DELETE FROM open_spans WHERE trace_id = ? AND span_id = ?"
 class _Claimed(SpanRow):
     """A start whose writer has just spoken, and so was only silent if it was taken for dead."""
 
-    __slots__ = ()
-
     def supersedes(self, other: SpanRow) -> bool:
         return other.status == "abandoned"
 
@@ -41,7 +39,7 @@ def claim(connection: Connection, batch: ingest.Batch, writer: str) -> None:
         for id, arrival in arrivals.items():
             if arrival.row.status == "running":
                 running.append((trace_id, id))
-                arrivals[id] = arrival._replace(row=_Claimed(*column_values(arrival.row)))
+                arrival.row = _Claimed(*column_values(arrival.row))
     if running:
         now = _now(connection)
         rows = [(*key, writer, now) for key in running]

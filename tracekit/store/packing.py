@@ -1,50 +1,51 @@
-"""Cuts values into texts that are stored once, and puts them together again.
+"""Cuts values into texts that are stored once. `unpacking` puts them together again.
 
 A text is MessagePack, named by its digest. Messages, long strings and large list items are texts
 of their own. A long list is a tree of chunks, so that one which grows shares all but its tail
 with its earlier self, and a very long string is such a list of pieces. References are MessagePack
-extensions, which no JSON value can resemble.
+extensions, which no JSON value can resemble. What is left of a span is too small to be worth a
+row, so that of several spans makes one text: a bundle.
 """
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from hashlib import sha256
+from itertools import chain
 from typing import Any
 
 from msgspec import Raw
-from msgspec.msgpack import Decoder, Encoder, Ext
+from msgspec.msgpack import Encoder, Ext
 
 from tracekit.model.secrets import Scrubber
 
-_REFERENCE, _CHUNK, _BIG_INTEGER, _PIECES = 1, 2, 3, 4
+REFERENCE, CHUNK, BIG_INTEGER, PIECES = 1, 2, 3, 4
 
 #: A text costs about 100 bytes in rows and indexes, so smaller values stay where they are.
 _WORTH_SHARING = 256
-#: The same for a value that is expected to recur.
-_WORTH_REFERRING_TO = 96
 _CHUNK_OF_REFERENCES = 8
 _CHUNK_OF_VALUES = 64
 _WORTH_CUTTING = 16_000
 _SHORTEST_PIECE = 2000
 #: A piece repeats the end of the one before, so that a phrase across the cut is in one text.
 #: Stored texts depend on this number.
-_OVERLAP = 256
+OVERLAP = 256
 _MEMO_BYTES = 1_000_000
 _MEMO_ENTRY_BYTES = 300
 
 _SCALARS = frozenset({int, float, bool, type(None)})
+_LISTS = (list, tuple)
 _PART_TYPES = ("text", "reasoning", "tool_call", "tool_call_response")
 _UNENCODABLE = (UnicodeEncodeError, OverflowError, TypeError)
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _encode = Encoder().encode
-decode = Decoder().decode
 
 
 class Text:
     __slots__ = ("body", "children", "digest", "mention", "searchable")
 
-    def __init__(self, body: bytes, searchable: bool, children: Sequence["Text"], code: int):
+    def __init__(
+        self, body: bytes, searchable: bool, children: Sequence["Text"], code: int = REFERENCE
+    ) -> None:
         self.digest = sha256(body if searchable else b"\xc1" + body).digest()[:16]  # C1: no value
         self.body = body
         self.searchable = searchable
@@ -54,7 +55,11 @@ class Text:
 
     @property
     def is_chunk(self) -> bool:
-        return self.mention.code == _CHUNK
+        return self.mention.code == CHUNK
+
+
+#: An encoded value, and the texts that it mentions.
+Packed = tuple[bytes, Sequence[Text]]
 
 
 class RecentTexts:
@@ -73,7 +78,8 @@ class RecentTexts:
     def put(self, key: tuple[bytes, bool], text: Text) -> None:
         self._recent[key] = text
         self._recent_bytes += len(text.body) + _MEMO_ENTRY_BYTES
-        self._recent_bytes += sum(len(child.body) for child in text.children)
+        for child in text.children:
+            self._recent_bytes += len(child.body)
 
     def forget_old(self) -> None:
         if self._recent_bytes > _MEMO_BYTES:
@@ -91,23 +97,19 @@ class Packer:
         #: The objects of `_by_identity`, whose ids must not be reused.
         self._alive: list[Any] = []
         self._chunks: dict[tuple[Text, ...], Text] = {}
-        self._strings: dict[str, Text] = {}
+        #: The outline of each string, and the text of each piece of a long one.
+        self._strings: dict[str, str | Text] = {}
+        self._pieces: dict[str, Text] = {}
         self._mentioned: list[Text] = []
-        self._encode_outline = Encoder(enc_hook=partial(_mention, self._mentioned)).encode
+        self._encode_outline = Encoder(enc_hook=_noting_in(self._mentioned)).encode
 
-    def pack(self, value: Any) -> Text:
-        """The value may hold what `recurring` returned."""
+    def pack(self, *values: Any) -> Packed:
+        """A list of a few unrelated values, which may hold what `recurring` returned."""
+        outline = self._outline
         try:
-            return self._text(self._outline(value))
+            return self._packed([value and outline(value) for value in values])
         except _UNENCODABLE:
-            return self._text(self._outline(_encodable(value)))
-
-    def pack_fields(self, *values: Any) -> Text:
-        """One text of a few unrelated values."""
-        try:
-            return self._text([value and self._outline(value) for value in values])
-        except _UNENCODABLE:
-            return self._text([self._outline(_encodable(value)) for value in values])
+            return self._packed([outline(_encodable(value)) for value in values])
 
     def recurring(self, value: Any) -> Text:
         """The text of a value that other spans probably have too."""
@@ -116,7 +118,7 @@ class Packer:
         try:
             return self._shared(value, _encode(value))
         except _UNENCODABLE:
-            return self.pack(value)
+            return self._text(self._outline(_encodable(value)))
 
     def _shared(self, value: Any, raw: bytes) -> Text:
         key = (sha256(raw).digest(), self._searchable)
@@ -128,23 +130,31 @@ class Packer:
 
     def _outline(self, value: Any) -> Any:
         """The value without credentials, and with texts in place of its large parts."""
-        if isinstance(value, str):
-            value = self._scrubber.text(value)
-            return value if len(value) < _WORTH_SHARING else self._string(value)
         if isinstance(value, dict):
-            return {
-                key: item if type(item) in _SCALARS else self._outline(item)
-                for key, item in self._scrubber.by_keys(value).items()
-            }
-        if isinstance(value, (list, tuple)):
-            return value and self._list(value)
-        if type(value) is Text and len(value.body) < _WORTH_REFERRING_TO and not value.children:
-            return Raw(value.body)
+            outline, strings = self._scrubber.by_keys(value).copy(), self._strings
+            for key, item in outline.items():
+                if type(item) is str:
+                    outline[key] = strings.get(item) or self._string(item)
+                elif type(item) not in _SCALARS:
+                    outline[key] = self._outline(item)
+            return outline
+        if isinstance(value, str):
+            return self._strings.get(value) or self._string(value)
+        if type(value) is Text:
+            is_small = len(value.body) < _WORTH_SHARING and not value.children
+            return Raw(value.body) if is_small else value
+        if value and isinstance(value, _LISTS):
+            return self._list(value)
         return value
 
     def _list(self, items: Sequence[Any]) -> list[Any]:
-        seen = self._by_identity.get
-        outlines = [seen(id(item)) or self._item(item) for item in self._scrubber.as_pair(items)]
+        if len(items) == 2 and isinstance(items[0], str):
+            items = self._scrubber.as_pair(items)
+        outlines: list[Any] = list(map(self._by_identity.get, map(id, items)))
+        if not all(outlines):
+            for at, text in enumerate(outlines):
+                if text is None:
+                    outlines[at] = self._item(items[at])
         return outlines if len(outlines) < _CHUNK_OF_REFERENCES else self._tree(outlines)
 
     def _item(self, item: Any) -> Any:
@@ -167,32 +177,49 @@ class Packer:
 
     def _chunk(self, items: tuple[Any, ...]) -> Text:
         if set(map(type, items)) != {Text}:
-            return self._text(items, _CHUNK)
+            return self._text(items, CHUNK)
         if (chunk := self._chunks.get(items)) is None:
-            chunk = self._chunks[items] = self._text(items, _CHUNK)
+            chunk = self._chunks[items] = self._text(items, CHUNK)
         return chunk
 
-    def _string(self, value: str) -> Text:
-        if len(value) >= _WORTH_CUTTING and len(pieces := list(_pieces(value))) > 1:
-            return self._text(self._tree([self._whole_string(p) for p in pieces]), _PIECES)
-        return self._whole_string(value)
+    def _string(self, value: str) -> str | Text:
+        outline: str | Text = (clean := self._scrubber.text(value))
+        if len(clean) >= _WORTH_CUTTING and len(pieces := list(_pieces(clean))) > 1:
+            outline = self._text(self._tree(list(map(self._piece, pieces))), PIECES)
+        elif len(clean) >= _WORTH_SHARING:
+            outline = Text(_encode(clean), self._searchable, ())
+        self._strings[value] = outline
+        return outline
 
-    def _whole_string(self, value: str) -> Text:
-        if (text := self._strings.get(value)) is None:
-            text = self._strings[value] = self._text(value)
+    def _piece(self, value: str) -> Text:
+        if (text := self._pieces.get(value)) is None:
+            text = self._pieces[value] = self._text(value)
         return text
 
-    def _text(self, outline: Any, code: int = _REFERENCE) -> Text:
+    def _text(self, outline: Any, code: int = REFERENCE) -> Text:
+        body, children = self._packed(outline)
+        return Text(body, self._searchable, children, code)
+
+    def _packed(self, outline: Any) -> Packed:
         self._mentioned.clear()
-        body = self._encode_outline(outline)
-        return Text(body, self._searchable, tuple(self._mentioned), code)
+        return self._encode_outline(outline), tuple(self._mentioned)
 
 
-def _mention(mentioned: list[Text], text: object) -> Ext:
-    if not isinstance(text, Text):
-        raise TypeError(f"{type(text).__name__} is not JSON data")
-    mentioned.append(text)
-    return text.mention
+def _noting_in(mentioned: list[Text]) -> Callable[[object], Ext]:
+    def mention(text: object) -> Ext:
+        if type(text) is not Text:
+            raise TypeError(f"{type(text).__name__} is not JSON data")
+        mentioned.append(text)
+        return text.mention
+
+    return mention
+
+
+def bundle(values: Sequence[Packed], *, searchable: bool) -> Text:
+    """One text that lists these values."""
+    bodies, children = zip(*values, strict=True)
+    body = _encode(list(map(Raw, bodies)))
+    return Text(body, searchable, tuple(dict.fromkeys(chain.from_iterable(children))))
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -200,7 +227,7 @@ def _pieces(text: str) -> Iterator[str]:
     start = 0
     while cut := text.find("\n", start + _SHORTEST_PIECE) + 1:
         yield text[start:cut]
-        start = cut - _OVERLAP
+        start = cut - OVERLAP
     yield text[start:]
 
 
@@ -210,7 +237,7 @@ def _encodable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_encodable(item) for item in value]
     if isinstance(value, int):
-        return value if -(2**63) <= value < 2**64 else Ext(_BIG_INTEGER, hex(value).encode())
+        return value if -(2**63) <= value < 2**64 else Ext(BIG_INTEGER, hex(value).encode())
     if value is None or isinstance(value, float | Text):
         return value
     return _SURROGATES.sub("\ufffd", str(value))
@@ -219,62 +246,8 @@ def _encodable(value: Any) -> Any:
 def with_descendants(roots: Iterable[Text], without: Container[bytes] = ()) -> dict[bytes, Text]:
     found: dict[bytes, Text] = {}
     pending = list(roots)
-    while pending:
-        text = pending.pop()
+    for text in pending:
         if text.digest not in found and text.digest not in without:
             found[text.digest] = text
-            pending.extend(text.children)
+            pending += text.children
     return found
-
-
-def value_of(text: Text) -> Any:
-    decoded = {digest: decode(part.body) for digest, part in with_descendants([text]).items()}
-    return Unpacker(decoded).value(text.digest)
-
-
-def references(value: Any) -> Iterator[bytes]:
-    """The digests that a decoded text refers to."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            pending.extend(item.values())
-        elif isinstance(item, list):
-            pending.extend(item)
-        elif isinstance(item, Ext) and item.code != _BIG_INTEGER:
-            yield bytes(item.data)
-
-
-def big_integer(value: Ext) -> int | None:
-    return int(bytes(value.data), 16) if value.code == _BIG_INTEGER else None
-
-
-class Unpacker:
-    """Rebuilds values from decoded texts. Values that share a text share the object."""
-
-    def __init__(self, decoded: Mapping[bytes, Any]) -> None:
-        self._decoded = decoded
-        self._values: dict[bytes, Any] = {}
-
-    def value(self, digest: bytes) -> Any:
-        if digest not in self._values:
-            self._values[digest] = self._resolve(self._decoded[digest])
-        return self._values[digest]
-
-    def _resolve(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._resolve(item) for key, item in value.items()}
-        if isinstance(value, list):
-            items: list[Any] = []
-            for item in value:
-                if isinstance(item, Ext) and item.code == _CHUNK:
-                    items += self.value(bytes(item.data))
-                else:
-                    items.append(self._resolve(item))
-            return items
-        if isinstance(value, Ext) and value.code == _PIECES:
-            first, *others = self.value(bytes(value.data))
-            return "".join([first, *(piece[_OVERLAP:] for piece in others)])
-        if isinstance(value, Ext):
-            return big_integer(value) or self.value(bytes(value.data))
-        return value

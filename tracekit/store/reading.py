@@ -11,11 +11,11 @@ from sqlalchemy import Connection, select
 from tracekit.model.span import Span
 from tracekit.model.trace import Finding, Score, Trace
 from tracekit.store.columns import join_dollars, storable, to_time
+from tracekit.store.contents import load_contents, trace_contents
 from tracekit.store.errors import AmbiguousId, TraceNotFound
 from tracekit.store.schema import traces
-from tracekit.store.span_rows import SELECT_ROWS, SpanRow, span_of
+from tracekit.store.span_rows import SELECT_ROWS, SpanRow
 from tracekit.store.sql import fetch, fetch_in
-from tracekit.store.texts import load_texts, load_trace_texts
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -44,10 +44,8 @@ def read_span(store: "Store", trace_id: str, span_id: str) -> Span:
 def whole_spans(connection: Connection, trace_id: str, selected: Iterable[Any]) -> list[Span]:
     """The spans of a few rows of `SELECT_ROWS`, with their payloads."""
     rows = [SpanRow(*values) for values in selected]
-    texts = load_texts(connection, (text for row in rows for text in (row.details, row.payload)))
-    return [
-        span_of(trace_id, row, texts.value(row.details), texts.value(row.payload)) for row in rows
-    ]
+    contents = load_contents(connection, rows)
+    return [contents.span(trace_id, row) for row in rows]
 
 
 def find_trace(connection: Connection, id_or_prefix: str) -> Any:
@@ -96,15 +94,10 @@ def spans_of(connection: Connection, trace: Any, payloads: bool) -> list[Span]:
     rows = [SpanRow(*values) for values in fetch(connection, statement, trace.pk)]
     rows.sort(key=lambda row: (row.start_us, row.id))
     if payloads:
-        texts = load_trace_texts(connection, trace.pk)
+        contents = trace_contents(connection, trace.pk)
     else:
-        texts = load_texts(connection, (row.details for row in rows))
-    return [
-        span_of(
-            trace.id, row, texts.value(row.details), texts.value(row.payload) if payloads else None
-        )
-        for row in rows
-    ]
+        contents = load_contents(connection, rows, payloads=False)
+    return [contents.span(trace.id, row) for row in rows]
 
 
 def trace_of(row: Any) -> Trace:

@@ -100,8 +100,10 @@ spans = Table(
     *_required(SmallInteger, "usage_below"),
     # A finished model call that wraps no other: the rows to sum.
     *_required(Boolean, "counted"),
-    # Digests in `texts`: of tags, metadata and the like, and of input, output and events.
-    *_required(LargeBinary, "details", "payload"),
+    # Keys in `texts`, of two lists: of tags, metadata and the like, and of input, output and
+    # events. `slot` is this span's place in both.
+    *_required(BigInteger, "details", "payload"),
+    *_required(SmallInteger, "slot"),
     Index(
         "spans_with_usage_by_parent",
         "trace_pk",

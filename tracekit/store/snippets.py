@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,11 +10,10 @@ from sqlalchemy import Connection
 
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace
+from tracekit.store.contents import Contents, load_contents
 from tracekit.store.matching import excerpt, match_ranges
-from tracekit.store.packing import Unpacker
-from tracekit.store.span_rows import SELECT_ROWS, SpanRow, span_of
+from tracekit.store.span_rows import SELECT_ROWS, SpanRow
 from tracekit.store.sql import chunks, fetch_in
-from tracekit.store.texts import load_texts
 from tracekit.store.words import values_of
 
 if TYPE_CHECKING:
@@ -63,12 +62,8 @@ def _passages_by_trace(
         rows: dict[str, list[SpanRow]] = {id: [] for id in ids}
         for pk, *values in fetch_in(connection, _ROWS_OF_TRACES, keys):
             rows[keys[pk]].append(SpanRow(*values))
-        texts = _texts_of(connection, chain(*rows.values())) if len(ids) > 1 else None
-        yield from ((id, _passages(connection, id, rows[id], texts, deadline)) for id in ids)
-
-
-def _texts_of(connection: Connection, rows: Iterable[SpanRow]) -> Unpacker:
-    return load_texts(connection, (digest for row in rows for digest in (row.details, row.payload)))
+        loaded = load_contents(connection, [*chain(*rows.values())]) if len(ids) > 1 else None
+        yield from ((id, _passages(connection, id, rows[id], loaded, deadline)) for id in ids)
 
 
 def _missing(words: Sequence[str], *texts: str) -> list[str]:
@@ -88,7 +83,7 @@ def _passages(
     connection: Connection,
     trace_id: str,
     rows: list[SpanRow],
-    loaded: Unpacker | None,
+    loaded: Contents | None,
     deadline: float,
 ) -> Iterator[Snippet]:
     """Each text once, in the order of events, so that a tool comes before those who quote it."""
@@ -97,9 +92,9 @@ def _passages(
     for chunk in chunks(sorted(moments, key=lambda moment: _order(*moment)), 40):
         if time.monotonic() > deadline:
             return
-        texts = loaded or _texts_of(connection, (row for row, _ in chunk))
+        contents = loaded or load_contents(connection, [row for row, _ in chunk])
         for row, ending in chunk:
-            span = span_of(trace_id, row, texts.value(row.details), texts.value(row.payload))
+            span = contents.span(trace_id, row)
             for field, value in _fields(span, ending).items():
                 for text in values_of(value):
                     if text not in seen:

@@ -1,20 +1,21 @@
-"""A span as a narrow row and two texts, and back."""
+"""A span as a narrow row and two packed values, and back."""
 
 import math
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, fields
 from decimal import Decimal
 from functools import cache
 from operator import attrgetter
 from typing import Any
 
+import msgspec
+
 from tracekit.model.span import Event, Kind, ModelCall, Price, Span, SpanError, Status, Usage
 from tracekit.model.totals import is_unsent
-from tracekit.store.columns import clamp, label, split_dollars, to_microseconds, to_time
-from tracekit.store.packing import Packer, Text
+from tracekit.store.columns import LARGEST, clamp, label, split_dollars, to_microseconds, to_time
+from tracekit.store.packing import Packed, Packer, Text
 
 
-@dataclass(slots=True)
-class SpanRow:
+class SpanRow(msgspec.Struct, gc=False):
     """The columns of `schema.spans`, less the trace's key."""
 
     id: str
@@ -42,8 +43,9 @@ class SpanRow:
     wrapper: bool = False
     usage_below: int = 0
     counted: bool = False
-    details: bytes = b""
-    payload: bytes = b""
+    details: int = 0
+    payload: int = 0
+    slot: int = 0
 
     def supersedes(self, other: "SpanRow") -> bool:
         """An end replaces a start, a later end an earlier one, and a price the lack of one."""
@@ -56,13 +58,15 @@ class SpanRow:
         return end, self.cost_nano is not None, not self.uncertain
 
 
-_COLUMNS = [field.name for field in fields(SpanRow)]
+_COLUMNS = SpanRow.__struct_fields__
 _TOKENS = _COLUMNS[_COLUMNS.index("input_tokens") : _COLUMNS.index("cost_nano")]
 SELECT_ROWS = f"SELECT {', '.join(_COLUMNS)} FROM spans"
-column_values = attrgetter(*_COLUMNS)
+column_values = msgspec.structs.astuple
+_tokens_of = attrgetter(*_TOKENS)
 
 
 def row_of(span: Span) -> SpanRow:
+    end, usage, cost, price, call = span.end, span.usage, span.cost, span.price, span.call
     row = SpanRow(
         span.id,
         span.parent_id,
@@ -70,106 +74,118 @@ def row_of(span: Span) -> SpanRow:
         span.kind,
         span.status,
         to_microseconds(span.start),
-        None if span.end is None else to_microseconds(span.end),
+        None if end is None else to_microseconds(end),
         span.project and label(span.project),
         span.session and label(span.session),
         span.user and label(span.user),
         span.model and label(span.model),
-        uncertain=bool(span.price and span.price.uncertain),
-        unsent=is_unsent(span),
-        wrapper=bool(span.call and span.call.wrapper),
     )
-    if usage := span.usage:
+    if call:
+        row.unsent, row.wrapper = bool(is_unsent(span)), bool(call.wrapper)
+    if usage:
+        tokens = _tokens_of(usage)
+        if not 0 <= min(tokens) <= max(tokens) <= LARGEST:
+            tokens = tuple(map(clamp, tokens))
+        row.input_tokens, row.output_tokens, *subsets = tokens
+        row.cache_read_tokens, row.cache_write_tokens, row.reasoning_tokens = subsets
         row.estimated = bool(usage.estimated)
-        for name in _TOKENS:
-            setattr(row, name, clamp(getattr(usage, name)))
-    if span.cost is not None and math.isfinite(span.cost):
-        row.cost_nano, row.cost_atto = split_dollars(Decimal(repr(span.cost)))
-    if span.price and math.isfinite(saved := span.price.cache_savings * 10**9):
-        row.saved_nano = clamp(round(saved))
+    if cost is not None and math.isfinite(cost):
+        row.cost_nano, row.cost_atto = split_dollars(Decimal(repr(cost)))
+    if price:
+        row.uncertain = bool(price.uncertain)
+        if math.isfinite(saved := price.cache_savings * 10**9):
+            row.saved_nano = clamp(round(saved))
     return row
 
 
-def pack_details(span: Span, row: SpanRow, tags: Text, metadata: Text, packer: Packer) -> Text:
+def pack_details(
+    span: Span, row: SpanRow, tags: Text | None, metadata: Text | None, packer: Packer
+) -> Packed:
     """What an outline needs, beside the row."""
-    error, call = span.error, span.call
-    details = {
-        "name": span.name if span.name != row.name else None,
-        "tags": tags if span.tags else None,
-        "metadata": metadata if span.metadata else None,
-        "error": error and [error.type, error.message],
-        "tool_call_id": span.tool_call_id,
-        "call": call and _set_fields(call, without="tools"),
-        "cost": None if row.cost_nano is None else span.cost,
-        "price": span.price and _set_fields(span.price),
-        "usage": (span.usage and span.usage.details) or None,
-        "event_times": [to_microseconds(event.time) for event in span.events] or None,
-    }
-    return packer.pack({key: value for key, value in details.items() if value is not None})
+    others: dict[str, Any] = {}
+    if span.name != row.name:
+        others["name"] = span.name
+    if error := span.error:
+        others["error"] = [error.type, error.message]
+    if span.tool_call_id is not None:
+        others["tool_call_id"] = span.tool_call_id
+    if span.call:
+        others["call"] = _set_fields(span.call)
+    if row.cost_nano is not None:
+        others["cost"] = span.cost
+    if span.price:
+        others["price"] = _set_fields(span.price)
+    if span.usage and span.usage.details:
+        others["usage"] = span.usage.details
+    if span.events:
+        others["event_times"] = [to_microseconds(event.time) for event in span.events]
+    return packer.pack(tags, metadata, others)
 
 
-def pack_payload(span: Span, packer: Packer) -> Text:
+def pack_payload(span: Span, packer: Packer) -> Packed:
     """What is searched. It is a list, since the keys of a dict would be searched too."""
     error, call = span.error, span.call
-    return packer.pack_fields(
+    return packer.pack(
         span.name,
         span.input,
         span.output,
-        packer.recurring(call.tools) if call and call.tools else [],
-        [[event.name, event.data] for event in span.events],
+        packer.recurring(call.tools) if call and call.tools else None,
+        [[event.name, event.data] for event in span.events] if span.events else None,
         error and [error.type, error.message, error.stack],
     )
 
 
-def span_of(trace_id: str, row: SpanRow, details: dict[str, Any], payload: Any = None) -> Span:
+def span_of(trace_id: str, row: SpanRow, details: list[Any], payload: Any = None) -> Span:
     """Without its payload, a span lacks input, output, events, tools offered and error stack."""
+    tags, metadata, others = details
     span = Span(
         id=row.id,
         trace_id=trace_id,
         parent_id=row.parent_id,
-        name=details.get("name", row.name),
+        name=others.get("name", row.name),
         kind=row.kind,
         status=row.status,
         start=to_time(row.start_us),
         end=None if row.end_us is None else to_time(row.end_us),
-        tags=list(details.get("tags", ())),
-        metadata=dict(details.get("metadata", ())),
-        error=SpanError(*details["error"]) if "error" in details else None,
+        tags=list(tags or ()),
+        metadata=dict(metadata or ()),
+        error=SpanError(*others["error"]) if "error" in others else None,
         project=row.project,
         session=row.session_id,
         user=row.user_id,
-        tool_call_id=details.get("tool_call_id"),
+        tool_call_id=others.get("tool_call_id"),
         model=row.model,
-        call=ModelCall(**details["call"]) if "call" in details else None,
-        cost=details.get("cost"),
-        price=Price(**details["price"]) if "price" in details else None,
+        call=ModelCall(**others["call"]) if "call" in others else None,
+        cost=others.get("cost"),
+        price=Price(**others["price"]) if "price" in others else None,
     )
     if row.input_tokens is not None:
-        tokens = {name: getattr(row, name) for name in _TOKENS}
-        span.usage = Usage(
-            **tokens, estimated=bool(row.estimated), details=details.get("usage", {})
-        )
+        tokens = dict(zip(_TOKENS, _tokens_of(row), strict=True))
+        span.usage = Usage(**tokens, estimated=bool(row.estimated), details=others.get("usage", {}))
     if payload is not None:
         _, span.input, span.output, tools, events, error = payload
-        times = map(to_time, details.get("event_times", ()))
-        span.events = [Event(n, time, data) for (n, data), time in zip(events, times, strict=True)]
+        if events:
+            timed = zip(events, others["event_times"], strict=True)
+            span.events = [Event(name, to_time(time), data) for (name, data), time in timed]
         span.error = error and SpanError(*error)
         if span.call:
-            span.call.tools = tools
+            span.call.tools = tools or []
     return span
 
 
-def _set_fields(record: Any, without: str = "") -> dict[str, Any]:
-    return {
-        name: value
-        for name, default in _defaults(type(record))  # type: ignore[arg-type]
-        if name != without and (value := getattr(record, name)) != default
-    }
+def _set_fields(record: object) -> dict[str, Any]:
+    values = {}
+    for name, default in _defaults(type(record)):
+        if (value := getattr(record, name)) != default:
+            values[name] = value
+    return values
 
 
 @cache
 def _defaults(kind: type) -> list[tuple[str, Any]]:
+    """The tools offered are left to the payload."""
     return [
         (f.name, f.default if f.default_factory is MISSING else f.default_factory())
         for f in fields(kind)
+        if f.name != "tools"
     ]

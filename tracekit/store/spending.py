@@ -11,11 +11,10 @@ from tracekit.model.totals import Totals, counted_calls
 from tracekit.model.totals_table import dearest_first
 from tracekit.store.columns import join_dollars, label, to_time
 from tracekit.store.errors import QueryError
-from tracekit.store.facets import facets_of
+from tracekit.store.facets import label_facets
 from tracekit.store.reading import spans_of
 from tracekit.store.schema import CALL_SUMS, facets, model_sums, trace_sums, traces
 from tracekit.store.selection import Selection
-from tracekit.store.span_rows import row_of
 from tracekit.store.store import Store
 
 _DAY = 86_400 * 10**6
@@ -118,7 +117,7 @@ def _by_metadata(connection: Connection, name: str, chosen: Selection) -> Groups
         for call in counted_calls(outline):
             value, span, unvisited = None, by_id.get(call.id), len(outline)
             while span and value is None and (unvisited := unvisited - 1) >= 0:
-                value = dict(facets_of(row_of(span), {"metadata": span.metadata})).get(name)
+                value = dict(label_facets(span.metadata)).get(name)
                 span = by_id.get(span.parent_id or "")
             groups[value].add_call(call)
     return groups

@@ -4,6 +4,7 @@ The rules are those of `root_of`, `counted_calls` and `Totals`, restated for one
 """
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 import msgspec
 from sqlalchemy import Connection
@@ -54,10 +55,14 @@ class Summary:
 
     def take(self, arrivals: list[SpanRow]) -> list[SpanRow]:
         """Take in rows with distinct ids. Returns those that are new or newer."""
-        root_id = self.tally.root[3] if self.tally.root else None
-        self._load([root_id, *(id for row in arrivals for id in (row.id, row.parent_id))])
-        pairs = [(row, self._row(row.id)) for row in arrivals]
-        pairs = [(row, old) for row, old in pairs if old is None or row.supersedes(old)]
+        if not self._has_all_rows:
+            root_id = self.tally.root[3] if self.tally.root else None
+            self._load([root_id, *(id for row in arrivals for id in (row.id, row.parent_id))])
+        pairs = [
+            (row, old)
+            for row in arrivals
+            if (old := self._rows.get(row.id)) is None or row.supersedes(old)
+        ]
         taken = [row for row, _ in pairs]
         for row in taken:
             self._rows[row.id] = self.changed[row.id] = row
@@ -81,7 +86,8 @@ class Summary:
     def _elect(self, rows: list[SpanRow]) -> bool:
         """Choose the root. False if it may now be any of the stored spans."""
         before = self.tally.root
-        best = min(map(self._rank, [*rows, self.root] if before else rows))
+        rows = [*rows, self.root] if before else rows
+        best = min(map(self._rank, [row for row in rows if row.parent_id is None] or rows))
         self.tally.root = best
         # A stored span's rank can only rise, which it does when its parent arrives.
         return before is None or best <= before
@@ -96,14 +102,18 @@ class Summary:
                 self.tally.span_count += 1
             else:
                 row.usage_below = old.usage_below
-                self.tally.sums.count_tool(old, -1)
+                if old.kind == "tool":
+                    self.tally.sums.count_tool(old, -1)
                 if old.counted:
                     self._count(old, -1)
-            self.tally.sums.count_tool(row, 1)
-            self._note_labels(row)
-        self._inherit_from_stored_children([row for row, old in pairs if old is None])
+            if row.kind == "tool":
+                self.tally.sums.count_tool(row, 1)
+        self._note_labels([row for row, _ in pairs])
+        if not self._has_all_rows:
+            self._inherit_from_stored_children([row for row, old in pairs if old is None])
         for row, _ in pairs:
-            self._mark_ancestors(row)
+            if row.usage_below or row.input_tokens is not None:
+                self._mark_ancestors(row)
         for row in self.changed.values():
             bit = _KIND_BITS.get(row.kind, 0 if row.input_tokens is None else _ANY_KIND)
             counted = bool(bit) and row.status != "running" and not row.usage_below & bit
@@ -134,15 +144,13 @@ class Summary:
             if row.id in arrived or before[row.id] != (row.usage_below, row.counted)
         }
 
-    def _note_labels(self, row: SpanRow) -> None:
+    def _note_labels(self, rows: list[SpanRow]) -> None:
         for name in _LABELS:
-            if value := getattr(row, name):
-                entry = (row.start_us, row.id, value)
-                self.tally.labels[name] = min(entry, self.tally.labels.get(name, entry))
+            labelled = filter(attrgetter(name), rows)
+            if first := min(map(attrgetter("start_us", "id", name), labelled), default=None):
+                self.tally.labels[name] = min(first, self.tally.labels.get(name, first))
 
     def _inherit_from_stored_children(self, rows: list[SpanRow]) -> None:
-        if self._has_all_rows:
-            return
         statement = (
             f"{SELECT_ROWS} WHERE trace_pk = ?"
             " AND (input_tokens IS NOT NULL OR usage_below > 0) AND parent_id IN"

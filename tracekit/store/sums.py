@@ -4,6 +4,7 @@ Every row belongs to one trace, so writers of different traces never wait for ea
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import add, sub
 from typing import Any
 
 import msgspec
@@ -32,20 +33,23 @@ class Sums(msgspec.Struct, omit_defaults=True):
         figures = (
             1,
             row.status == "ok",
-            *(row.input_tokens, row.output_tokens),
-            *(row.cache_read_tokens, row.cache_write_tokens, row.reasoning_tokens),
+            row.input_tokens or 0,
+            row.output_tokens or 0,
+            row.cache_read_tokens or 0,
+            row.cache_write_tokens or 0,
+            row.reasoning_tokens or 0,
             (row.cost_nano or 0) * 10**9 + (row.cost_atto or 0),
             row.cost_nano is None and (row.input_tokens is not None or answered),
-            *(row.estimated, row.uncertain),
-            row.saved_nano,
+            row.estimated,
+            row.uncertain,
+            row.saved_nano or 0,
             row.saved_nano is None and bool(row.cache_read_tokens or row.cache_write_tokens),
         )
         _add(self.models, row.model or "", figures, times)
 
     def count_tool(self, row: SpanRow, times: int) -> None:
-        if row.kind == "tool":
-            took = _duration(row)
-            _add(self.tools, row.name, (1, row.status == "error", took is not None, took), times)
+        took = _duration(row)
+        _add(self.tools, row.name, (1, row.status == "error", took is not None, took or 0), times)
 
 
 def save(
@@ -89,11 +93,9 @@ def _duration(row: SpanRow) -> int | None:
     return None if row.end_us is None else row.end_us - row.start_us
 
 
-def _add(
-    groups: dict[str, list[int]], name: str, figures: Sequence[int | None], times: int
-) -> None:
+def _add(groups: dict[str, list[int]], name: str, figures: Sequence[int], times: int) -> None:
     before = groups.pop(name, None) or [0] * len(figures)
-    after = [old + times * (new or 0) for old, new in zip(before, figures, strict=True)]
+    after = list(map(add if times > 0 else sub, before, figures))
     if after[0]:
         groups[name] = after
 

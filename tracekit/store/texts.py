@@ -1,7 +1,7 @@
-"""Writes and reads the shared texts."""
+"""Compresses and saves the shared texts."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
@@ -9,8 +9,9 @@ import zstandard
 from sqlalchemy import Connection
 
 from tracekit.store import schema, word_index
-from tracekit.store.packing import Text, Unpacker, decode, references, with_descendants
+from tracekit.store.packing import Text, with_descendants
 from tracekit.store.sql import fetch, fetch_in, insert_missing
+from tracekit.store.unpacking import decode
 from tracekit.store.words import words_of
 
 # Most texts are too short to compress well alone, so they start from what they have in common.
@@ -71,8 +72,10 @@ def decode_stored(stored: bytes) -> Any:
     return decode(_codecs.decompress(stored[1:]) if stored[:1] == _COMPRESSED else stored[1:])
 
 
-def save_texts(connection: Connection, roots_by_trace: Mapping[int, list[Text]]) -> None:
-    """Store and index the texts that are new, and tie all of them to their traces."""
+def save_texts(
+    connection: Connection, roots_by_trace: Mapping[int, list[Text]]
+) -> dict[bytes, int]:
+    """Store and index the texts that are new, and tie all to their traces. Returns their keys."""
     used = {trace: _to_tie(connection, trace, roots) for trace, roots in roots_by_trace.items()}
     texts = {digest: text for found in used.values() for digest, text in found.items()}
     find = "SELECT digest, pk FROM texts WHERE digest IN"
@@ -94,6 +97,7 @@ def save_texts(connection: Connection, roots_by_trace: Mapping[int, list[Text]])
     )
     links = sorted((trace, pks[digest]) for trace, found in used.items() for digest in found)
     insert_missing(connection, schema.trace_texts, links)
+    return pks
 
 
 def _to_tie(connection: Connection, trace_pk: int, roots: list[Text]) -> dict[bytes, Text]:
@@ -108,24 +112,3 @@ def _to_tie(connection: Connection, trace_pk: int, roots: list[Text]) -> dict[by
     chunks = (digest for digest, text in found.items() if text.is_chunk)
     tied = {digest for [digest] in fetch_in(connection, statement, chunks, trace_pk)}
     return with_descendants(roots, without=tied) if tied else found
-
-
-def load_texts(connection: Connection, digests: Iterable[bytes]) -> Unpacker:
-    """These texts and all that they refer to."""
-    decoded: dict[bytes, Any] = {}
-    wanted = set(digests)
-    while wanted:
-        rows = fetch_in(connection, "SELECT digest, body FROM texts WHERE digest IN", wanted)
-        level = {digest: decode_stored(body) for digest, body in rows}
-        decoded.update(level)
-        wanted = {digest for digest in references([*level.values()]) if digest not in decoded}
-    return Unpacker(decoded)
-
-
-def load_trace_texts(connection: Connection, trace_pk: int) -> Unpacker:
-    rows = fetch(
-        connection,
-        "SELECT digest, body FROM trace_texts JOIN texts ON pk = text_pk WHERE trace_pk = ?",
-        trace_pk,
-    )
-    return Unpacker({digest: decode_stored(body) for digest, body in rows})

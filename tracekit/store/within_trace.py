@@ -1,15 +1,15 @@
 """Looks around inside one trace without reading all of its spans."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tracekit.model.span import Kind, Span
 from tracekit.store.columns import storable, to_microseconds
-from tracekit.store.packing import references
+from tracekit.store.contents import trace_texts
 from tracekit.store.reading import find_trace, whole_spans
 from tracekit.store.span_rows import SELECT_ROWS
 from tracekit.store.sql import fetch
-from tracekit.store.texts import decode_stored
+from tracekit.store.unpacking import references
 from tracekit.store.words import fold, words_of
 
 if TYPE_CHECKING:
@@ -40,28 +40,22 @@ def matching_span_ids(store: "Store", trace_id: str, words: Sequence[str]) -> se
         return set()
     with store._reading() as connection:
         pk = find_trace(connection, trace_id).pk
-        statement = "SELECT id, model, payload FROM spans WHERE trace_pk = ?"
+        statement = "SELECT id, model, payload, slot FROM spans WHERE trace_pk = ?"
         spans = list(fetch(connection, statement, pk))
-        statement = (
-            "SELECT digest, body FROM trace_texts JOIN texts ON pk = text_pk"
-            " WHERE trace_pk = ? AND searchable"
-        )
-        texts = {digest: decode_stored(body) for digest, body in fetch(connection, statement, pk)}
+        bundles, texts = trace_texts(connection, pk)
 
     # A history that is resent on every turn is read once.
     verdicts: dict[bytes, set[str]] = {}
 
-    def found_in(digest: bytes) -> set[str]:
-        if digest not in verdicts:
-            text = texts.get(digest)
-            said = words_of(text)
-            own = {word for word in folded if word in said}
-            verdicts[digest] = own.union(*map(found_in, references(text)))
-        return verdicts[digest]
+    def found_in(outline: Any) -> set[str]:
+        said = words_of(outline)
+        held = {word for word in folded if word in said}
+        for digest in references(outline):
+            if digest not in verdicts:
+                verdicts[digest] = found_in(texts[digest])
+            held |= verdicts[digest]
+        return held
 
-    found = {
-        id: found_in(payload).union(word for word in folded if word in fold(model or ""))
-        for id, model, payload in spans
-    }
+    found = {id: found_in([bundles[payload][slot], model]) for id, model, payload, slot in spans}
     with_all = {id for id, held in found.items() if held == folded}
     return with_all or {id for id, held in found.items() if held}

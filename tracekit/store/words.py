@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec.msgpack import Ext
 
-from tracekit.store.packing import big_integer
+from tracekit.store.packing import BIG_INTEGER
+from tracekit.store.unpacking import big_integer
 
 _PART_STRUCTURE = ("type", "id", "is_error")
 
@@ -23,36 +24,47 @@ def fold(text: str) -> str:
 
 def words_of(value: Any) -> str:
     """What a decoded text says, a value to a line, so that no phrase spans two values."""
-    return "\n".join(map(fold, values_of(value)))
+    if type(value) is str:
+        return fold(value)
+    values = dict.fromkeys(values_of(value))
+    together = "|".join(values)
+    if together.isascii() and together.isprintable() and "  " not in together:
+        return "\n".join(values).lower()
+    return "\n".join(map(fold, values))
 
 
 def values_of(value: Any) -> list[str]:
     """The searchable values within a value, as they were written."""
     lines: list[str] = []
     pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, str):
+    for item in pending:
+        kind = type(item)
+        if kind is str:
             lines.append(item)
-        elif isinstance(item, list):
+        elif kind is Ext:
+            if item.code == BIG_INTEGER:
+                lines.append(str(big_integer(item)))
+        elif kind is list:
             pending += item
-        elif isinstance(item, dict):
-            pending += _message_values(item) if "parts" in item else (*item, *item.values())
-        elif isinstance(item, Ext):
-            pending.append(big_integer(item))
+        elif kind is dict:
+            if "parts" in item and "role" in item and type(item["parts"]) is list:
+                _add_message(item, pending)
+            else:
+                pending += item
+                pending += item.values()
         elif item is not None:
             lines.append(str(item))
     return lines
 
 
-def _message_values(message: dict[str, Any]) -> list[Any]:
-    """A message without its structure, or `text` and `user` would match every trace."""
-    if "role" not in message or not isinstance(message["parts"], list):
-        return [*message, *message.values()]
-    values = [value for key, value in message.items() if key not in ("role", "parts")]
+def _add_message(message: dict[str, Any], values: list[Any]) -> None:
+    """Without its structure, or `text` and `user` would match every trace."""
+    if len(message) > 2:
+        values += [value for key, value in message.items() if key not in ("role", "parts")]
     for part in message["parts"]:
-        if isinstance(part, dict):
-            values += (value for key, value in part.items() if key not in _PART_STRUCTURE)
-        else:
+        if type(part) is not dict:
             values.append(part)
-    return values
+            continue
+        for key, value in part.items():
+            if key not in _PART_STRUCTURE:
+                values.append(value)

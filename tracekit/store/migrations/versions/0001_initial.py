@@ -71,7 +71,8 @@ def create(connection: sa.Connection) -> None:
         *_columns(sa.Boolean, "estimated uncertain unsent wrapper"),
         *_columns(sa.SmallInteger, "usage_below"),
         *_columns(sa.Boolean, "counted"),
-        *_columns(sa.LargeBinary, "details payload"),
+        *_columns(sa.BigInteger, "details payload"),
+        *_columns(sa.SmallInteger, "slot"),
         sqlite_with_rowid=False,
     )
     with_usage = "input_tokens IS NOT NULL OR usage_below > 0"
