@@ -1,6 +1,6 @@
-"""Kills writers at random moments, and runs several at full speed into one new file.
+"""Kills writers at random, runs several into one new file, and times what a kill would lose.
 
-python benchmarks/kills.py [--kills 200] [--processes 4] [--spans 20000]
+python benchmarks/kills.py [--kills 200] [--processes 4] [--spans 20000] [--seconds 10]
 
 Needs fork: writers are forked from this process, to spare each its imports.
 """
@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import random
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,11 +19,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import tracekit
+from tracekit.cost.loading import load_table
 from tracekit.store import Store
 
 FORK = multiprocessing.get_context("fork")
 SPANS_IN_A_TRACE = 5
 KILLS_FOR_A_FILE = 10
+APPLICATION = Path(__file__).parent / "support" / "steady_application.py"
 
 
 def record_trace(name):
@@ -106,19 +109,64 @@ def burst(folder, processes, spans):
     ]
 
 
+def ended_calls(path):
+    """When each call that is on disk ended."""
+    statement = "SELECT end_us / 1e6 FROM spans WHERE kind = 'llm' AND status = 'ok'"
+    try:
+        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as connection:
+            return {end for (end,) in connection.execute(statement)}
+    except sqlite3.OperationalError:  # there is no store yet
+        return set()
+
+
+def delays(path, how, load, seconds):
+    """From a call's end until another process reads it: the first call's, and the worst later."""
+    command = [sys.executable, APPLICATION, how, load]
+    seen, until = {}, float("inf")
+    with subprocess.Popen(command, env=os.environ | {"TRACEKIT_STORE": str(path)}) as application:
+        try:
+            while time.time() < until and application.poll() is None:
+                time.sleep(0.02)
+                seen = dict.fromkeys(ended_calls(path), time.time()) | seen
+                until = min(seen.values(), default=until) + seconds
+        finally:
+            application.kill()
+    first_write = min(seen.values())
+    later = [at - end for end, at in seen.items() if end > first_write]
+    return first_write - min(seen), max(later, default=seconds)
+
+
+def print_delays(folder, seconds):
+    print(
+        "\n| Set up by | Application | First span, new store | Existing store | Later, at worst |"
+    )
+    print("|---|---|---|---|---|")
+    ways = itertools.product(("init()", "tracing()", "TraceHandler()"), ("idle", "busy"))
+    for number, (how, load) in enumerate(ways):
+        Store(existing := folder / f"existing-{number}.db").close()
+        paths = (folder / f"new-{number}.db", existing)
+        first, later = zip(*(delays(path, how, load, seconds) for path in paths), strict=True)
+        figures = " | ".join(f"{delay:.2f} s" for delay in (*first, max(later)))
+        print(f"| `{how}` | {load} | {figures} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--processes", type=int, default=4)
     parser.add_argument("--spans", type=int, default=20_000, help="for each process")
+    parser.add_argument("--seconds", type=float, default=10, help="to time each case; 0 skips them")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         Store(folder / "imports.db").close()
+        load_table()
         rows = kills(folder, options.kills) + burst(folder, options.processes, options.spans)
-    print("| Check | Count |\n|---|---|")
-    for check, count in rows:
-        print(f"| {check} | {count:,} |")
+        print("| Check | Count |\n|---|---|")
+        for check, count in rows:
+            print(f"| {check} | {count:,} |")
+        if options.seconds:
+            print_delays(folder, options.seconds)
     sys.exit(any(count for _, count in rows))
 
 

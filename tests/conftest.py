@@ -9,7 +9,7 @@ from tracekit.analysis.findings import detectors
 from tracekit.core import scope, settings
 from tracekit.cost.user_prices import forget_prices
 from tracekit.privacy import choices, policy
-from tracekit.store import outbox, remote, writer
+from tracekit.store import outbox, writer
 from tracekit.store.location import set_default_location
 
 for name in list(os.environ):
@@ -45,11 +45,10 @@ def _retire_writers():
     """Spans held for a store that has gone would make every later flush fail."""
     before = set(outbox._outboxes)
     yield
-    for writers in (writer._writers, remote._writers):
-        for location, each in list(writers.items()):
-            if each not in before:
-                outbox._outboxes.remove(writers.pop(location))
-                each._open.clear()
+    for location, each in list(writer._writers.items()):
+        if each not in before:
+            outbox._outboxes.remove(writer._writers.pop(location))
+            each._open.clear()
 
 
 @pytest.fixture(autouse=True)
@@ -106,3 +105,26 @@ def store(store_location):
 
     with Store(store_location) as opened:
         yield opened
+
+
+@pytest.fixture
+def file_store(store_path):
+    """A folder whose tests do not depend on the database makes this its `store`."""
+    from tracekit.store import Store
+
+    with Store(store_path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def app(store):
+    from tracekit_dashboard import create_app
+
+    app = create_app(store)
+    app.testing = True
+    return app
+
+
+@pytest.fixture
+def client(app):
+    return app.test_client()

@@ -7,7 +7,6 @@ from tests.durability.programs import posix_only, run, running, statuses
 from tests.otel.test_round_trip import serving
 from tests.store.spans import at, span
 from tracekit.store import liveness, presence, span_outbox
-from tracekit.store.remote import remote_writer_for
 from tracekit.store.writer import flush, writer_for
 
 HANGS = """
@@ -59,7 +58,7 @@ def elsewhere(request, tmp_path, monkeypatch):
     if request.param == "server":
         monkeypatch.setenv("no_proxy", "*")
         with serving(tmp_path / "server.db") as (url, store):
-            yield remote_writer_for(url), store
+            yield writer_for(url), store
         return
     from tracekit.store import Store
 

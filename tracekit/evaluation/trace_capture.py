@@ -10,8 +10,7 @@ from tracekit.core.scope import Scope, use_handlers
 from tracekit.handlers.trace import Recording, TraceHandler
 from tracekit.model.span import Span, copy_span
 from tracekit.model.trace import Trace
-from tracekit.store.location import is_server, resolve_location
-from tracekit.store.remote import remote_writer_for
+from tracekit.store.location import resolve_location
 from tracekit.store.writer import flush, writer_for
 
 _SECONDS_TO_SAVE = 30
@@ -55,8 +54,7 @@ def save(traces: Sequence[Trace], name: str, node_id: str, *, failed: bool) -> N
     """Store a test's traces under its name."""
     if not traces:
         return
-    location = resolve_location(None)
-    writer = remote_writer_for(location) if is_server(location) else writer_for(location)
+    writer = writer_for(resolve_location())
     for trace in traces:
         root = copy_span(trace.root)
         root.metadata = root.metadata | {"test": node_id, "run_name": root.name}

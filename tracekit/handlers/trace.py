@@ -1,5 +1,6 @@
 """Records spans to the store: by handler, for a block, or for the whole process."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
@@ -14,8 +15,7 @@ from tracekit.model.trace import Trace, build_trace
 from tracekit.otel import endpoint
 from tracekit.privacy import policy
 from tracekit.privacy.choices import Redact
-from tracekit.store.location import Location, is_server, resolve_location, set_default_location
-from tracekit.store.remote import remote_writer_for
+from tracekit.store.location import Location, resolve_location, set_default_location
 from tracekit.store.writer import writer_for
 
 
@@ -53,10 +53,10 @@ class TraceHandler(Handler):
         self._record: Callable[[Span], None] | None = None
         self._exporter: Handler | None = None
         if not settings.is_on("TRACEKIT_DISABLED"):
-            location = self._location
-            writer = remote_writer_for(location) if is_server(location) else writer_for(location)
+            writer = writer_for(self._location)
+            writer.load_in_background()
             self._record = writer.record
-            self._exporter = _automatic_exporter(location)
+            self._exporter = _automatic_exporter(self._location)
 
     def on_span_start(self, span: Span) -> None:
         if self._has_labels:
@@ -145,10 +145,19 @@ def init(
 
     `store` also becomes the default of `TraceHandler()`, `tracing()` and `Store()`. The last four
     arguments are those of `configure()`, and stay as they are if left out.
+
+    Outside an event loop it loads the store's libraries at once, so that no span waits for them.
     """
     settings.configure(
         redact=redact, record_content=record_content, sample_rate=sample_rate, retention=retention
     )
     set_default_location(store)
+    if not (settings.is_on("TRACEKIT_DISABLED") or _is_in_event_loop()):
+        writer_for(resolve_location()).load()
     labels = Labels.of(project, tags=tags, metadata=metadata)
     scope.process_scope = Scope((TraceHandler(), *checked_handlers(handlers)), (labels,))
+
+
+def _is_in_event_loop() -> bool:
+    running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+    return bool(running_loop and running_loop())

@@ -6,13 +6,13 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 from tracekit.faults import Guard, logger, report_fault
 from tracekit.model.display import plural
-from tracekit.store import termination
 from tracekit.store.errors import StoreBusy, StoreUnavailable
 from tracekit.store.weight import Scales
 from tracekit.threads import start_thread
@@ -31,6 +31,7 @@ _EXIT_WAIT = 4.0
 #: Set once the process is exiting.
 exiting = threading.Event()
 _outboxes: "list[Outbox[Any]]" = []
+_stop_watching_sigterm: Callable[[], None] | None = None
 
 
 class _Mark(threading.Event):
@@ -91,15 +92,20 @@ class Outbox(Generic[T]):
         self._why: str | None = None
 
     def record(self, item: T) -> None:
-        if len(self._queue) >= QUEUE_LIMIT or not self._scales.admit(item):
-            self._lost += 1
-            self._why = self._why or "does not keep up"
+        scales = self._scales
+        scales.until_due -= 1
+        if len(self._queue) >= QUEUE_LIMIT or not (scales.until_due > 0 or scales.admit(item)):
+            self._drop(item)
             return
         self._queue.append(item)
         if self._asleep:
             self._wake()
         if exiting.is_set():
             finish_outboxes()
+
+    def _drop(self, item: T) -> None:
+        self._lost += 1
+        self._why = self._why or "does not keep up"
 
     def wait(self, timeout: float) -> bool:
         """Whether everything queued so far was dealt with in time."""
@@ -248,8 +254,19 @@ def finish_outboxes() -> None:
             with Guard("closing open spans"):
                 outbox._before_exit()
     _wait_for_all()
-    termination.stop_watching()
-    termination.keep_interrupted_status()
+    if _stop_watching_sigterm:
+        _stop_watching_sigterm()
+    _keep_interrupted_status()
+
+
+def _keep_interrupted_status() -> None:
+    """Python ends by SIGINT if the last source text that it ran raised `KeyboardInterrupt`.
+
+    Imports on our threads run such text, which would turn Ctrl-C's exit status into 1.
+    """
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _wait_for_all() -> None:
@@ -262,6 +279,7 @@ def _wait_for_all() -> None:
 
 
 def _prepare_for_exit() -> None:
+    global _stop_watching_sigterm
     # A worker's imports may need this module, which refuses to load once exit has begun.
     with suppress(RuntimeError):
         import_module("concurrent.futures.thread")
@@ -270,6 +288,9 @@ def _prepare_for_exit() -> None:
         util.Finalize(None, finish_outboxes, exitpriority=-100)
     if not exiting.is_set():
         with Guard("watching for SIGTERM"):
+            from tracekit.store import termination
+
+            _stop_watching_sigterm = termination.stop_watching
             termination.watch(_wait_for_all)
 
 

@@ -15,6 +15,7 @@ _PATIENCE = 120.0
 
 class RemoteWriter(SpanOutbox):
     exit_wait_while_moving = 60.0
+    _modules = ("tracekit.otel.outgoing", "tracekit.otel.sender")
 
     def __init__(self, location: str) -> None:
         self._url = traces_url(location)
@@ -43,10 +44,3 @@ class RemoteWriter(SpanOutbox):
             self._why = f"{refusal}; check TRACEKIT_INGEST_TOKEN" if is_token else str(refusal)
         finally:
             self._done(sender.accepted)
-
-
-_writers: dict[str, RemoteWriter] = {}
-
-
-def remote_writer_for(location: str) -> RemoteWriter:
-    return _writers.get(location) or _writers.setdefault(location, RemoteWriter(location))

@@ -2,14 +2,12 @@
 
 import time
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from tracekit.privacy import choices
 from tracekit.store import steps
+from tracekit.store.pruning import expiring
+from tracekit.store.store import Store
 from tracekit.threads import start_thread
-
-if TYPE_CHECKING:
-    from tracekit.store.store import Store
 
 #: Each removal merges the whole word index, so they are few.
 _LONGEST_INTERVAL = 3600.0
@@ -20,7 +18,7 @@ _SERVER_INTERVAL = 60.0
 _last_look: dict[tuple[str, timedelta], float] = {}
 
 
-def apply_retention(store: "Store") -> None:
+def apply_retention(store: Store) -> None:
     """Never raises, and costs next to nothing unless a look is due."""
     if (age := choices.retention()) is None:
         return
@@ -28,12 +26,10 @@ def apply_retention(store: "Store") -> None:
     interval = min(age.total_seconds() / 10, _LONGEST_INTERVAL)
     if key not in _last_look or now - _last_look[key] >= interval:
         _last_look[key] = now
-        from tracekit.store.pruning import expiring
-
         steps.run_or_hand_over(expiring(store, age), _WRITERS_SHARE)
 
 
-def keep_applying_retention(store: "Store") -> None:
+def keep_applying_retention(store: Store) -> None:
     """For a server, whose store must age though nothing is written to it."""
 
     def watch() -> None:

@@ -2,34 +2,60 @@
 
 import time
 from contextlib import suppress
+from importlib import import_module
 
+from tracekit.cost.loading import load_table
 from tracekit.model.span import Span, copy_span
 from tracekit.privacy.policy import protected
 from tracekit.store import outbox
 from tracekit.store.errors import StoreUnavailable
+from tracekit.store.forks import no_fork
 from tracekit.store.outbox import Outbox, exiting, finish_outboxes
+from tracekit.threads import start_thread
 
 #: Seconds between resending the open spans, which shows other hosts that they are alive.
 HEARTBEAT = 20.0
 
 
 class SpanOutbox(Outbox[Span]):
+    #: What delivery imports.
+    _modules: tuple[str, ...] = ()
+    _has_begun_loading = False
+
+    def load(self) -> None:
+        """Import what delivery needs, which the first spans would otherwise wait for."""
+        self._has_begun_loading = True
+        with suppress(Exception):  # delivery meets the same error, and reports it
+            with no_fork():
+                for name in self._modules:
+                    import_module(name)
+            load_table()
+
+    def load_in_background(self) -> None:
+        if not self._has_begun_loading:
+            self._has_begun_loading = True
+            with suppress(RuntimeError):  # the interpreter is exiting
+                # Exit waits, since an extension module that is cut off can abort the process.
+                start_thread("loading", self.load, daemon=False)
+
     def _reset(self) -> None:
         super()._reset()
         self._open: dict[str, Span] = {}
         self._last_beat = time.monotonic()
 
     def record(self, item: Span) -> None:
-        has_room = len(self._queue) < outbox.QUEUE_LIMIT and self._scales.admit(item)
+        queue, scales, limit = self._queue, self._scales, outbox.QUEUE_LIMIT
+        scales.until_due -= 1
+        has_room = len(queue) < limit and (scales.until_due > 0 or scales.admit(item))
         if item.status == "running":
             if not has_room:
                 return  # nothing is lost unless its end is turned away too
-            if len(self._open) < outbox.QUEUE_LIMIT:
+            if len(self._open) < limit:
                 self._open[item.id] = item
-            self._queue.append(item)
+            queue.append(item)
         # The end of a span that was let in always follows it, or it would run for ever.
         elif has_room or item.id in self._open:
-            self._queue.append(item)
+            queue.append(item)
             self._open.pop(item.id, None)
             if exiting.is_set():
                 finish_outboxes()
@@ -37,10 +63,6 @@ class SpanOutbox(Outbox[Span]):
             self._drop(item)
         if self._asleep:
             self._wake()
-
-    def _drop(self, span: Span) -> None:
-        self._lost += 1
-        self._why = self._why or "does not keep up"
 
     def _tick(self) -> None:
         if time.monotonic() - self._last_beat < HEARTBEAT:

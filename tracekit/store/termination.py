@@ -62,17 +62,6 @@ def stop_watching() -> None:
             _watch.thread.join()
 
 
-def keep_interrupted_status() -> None:
-    """At exit, after the last import.
-
-    Python ends by SIGINT if the last source text that it ran raised `KeyboardInterrupt`. Imports
-    on our threads run such text, which would turn Ctrl-C's exit status into 1.
-    """
-    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
-        with suppress(KeyboardInterrupt):
-            exec("raise KeyboardInterrupt")
-
-
 def _set_c_handler(name: str | None) -> bool:
     """Give SIGTERM to this function of libc, or back to the default, unseen by Python."""
     with suppress(ImportError, AttributeError, OSError):
@@ -133,7 +122,8 @@ def _before_fork() -> None:
 
 
 def _after_fork() -> None:
-    if signal.SIGTERM not in _forking.mask:
+    # There is no mask if this module was imported while the fork waited.
+    if signal.SIGTERM not in getattr(_forking, "mask", {signal.SIGTERM}):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
 
 

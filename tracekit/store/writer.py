@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from tracekit.faults import Guard, report_fault, warn_once
 from tracekit.model.display import plural
 from tracekit.model.span import Span
+from tracekit.privacy import choices
 from tracekit.store.errors import StoreBusy, StoreUnavailable
 from tracekit.store.forks import no_fork
-from tracekit.store.location import display_location
+from tracekit.store.location import display_location, is_server, is_url
 from tracekit.store.outbox import exiting, flush_outboxes
-from tracekit.store.retention import apply_retention
 from tracekit.store.span_outbox import SpanOutbox, as_it_stands
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class Writer(SpanOutbox):
     def __init__(self, location: str) -> None:
         self._location = location
         self._presence: Presence | None = None
+        driver = ("sqlalchemy.dialects.postgresql", "psycopg") if is_url(location) else ()
+        self._modules = ("tracekit.store.store", *driver)
         super().__init__(display_location(location))
 
     def _reset(self) -> None:
@@ -78,7 +80,9 @@ class Writer(SpanOutbox):
             raise
         self._done(len(items))
         self._last_write, self._warned_of_outage = time.monotonic(), False
-        if self._store is not None:
+        if self._store is not None and choices.retention():
+            with no_fork():
+                from tracekit.store.retention import apply_retention
             apply_retention(self._store)
 
     def _write(self, spans: list[Span]) -> None:
@@ -119,13 +123,13 @@ class Writer(SpanOutbox):
             if exiting.is_set() or time.monotonic() - self._last_write > _IDLE_CLOSE:
                 self._close_store()
 
-    def _drop(self, span: Span) -> None:
+    def _drop(self, item: Span) -> None:
         if not self._dropped:
             warn_once(
                 f"{self._destination} does not keep up, so spans are dropped."
                 " `tracekit doctor` counts them."
             )
-        self._count_lost(span)
+        self._count_lost(item)
 
     def _count_lost(self, span: Span) -> None:
         with self._dropping:
@@ -164,13 +168,17 @@ class Writer(SpanOutbox):
                 store.close()
 
 
-_writers: dict[str, Writer] = {}
+_writers: dict[str, SpanOutbox] = {}
 
 
-def writer_for(resolved_location: str) -> Writer:
-    return _writers.get(resolved_location) or _writers.setdefault(
-        resolved_location, Writer(resolved_location)
-    )
+def writer_for(resolved_location: str) -> SpanOutbox:
+    if writer := _writers.get(resolved_location):
+        return writer
+    if is_server(resolved_location):
+        from tracekit.store.remote import RemoteWriter
+
+        return _writers.setdefault(resolved_location, RemoteWriter(resolved_location))
+    return _writers.setdefault(resolved_location, Writer(resolved_location))
 
 
 def flush(timeout: float = 5.0) -> bool:
