@@ -24,15 +24,21 @@ set -e
 printf %s "$PASSWORD" >password
 [ -d data ] ||
 "$BIN/initdb" -D data -U admin --pwfile password -A scram-sha-256 -E UTF8 --no-locale -N >log
+while :; do
 "$BIN/pg_ctl" start -s -w -D data -l log -o "$OPTIONS" </dev/null >&2 || { cat log >&2; exit 1; }
 echo ready
+read -r order && [ "$order" = stop ] || exit 0
+"$BIN/pg_ctl" stop -s -w -D data -m fast
+echo stopped
 read -r _
+done
 """
 
 
 class Postgres:
-    def __init__(self, port):
+    def __init__(self, port, shell):
         self.port = port
+        self._shell = shell
         self._numbers = count(1)
 
     def url(self, database, role="app"):
@@ -40,6 +46,19 @@ class Postgres:
 
     def administer(self, statement):
         run_sql(self.url("postgres", "admin"), statement)
+
+    @contextmanager
+    def stopped(self):
+        """Shuts the server down, and starts it again after the block."""
+        self._order("stop", "stopped")
+        try:
+            yield
+        finally:
+            self._order("start", "ready")
+
+    def _order(self, order, answer):
+        print(order, file=self._shell.stdin, flush=True)
+        assert self._shell.stdout.readline() == f"{answer}\n"
 
     @contextmanager
     def database(self, options="OWNER app"):
@@ -88,7 +107,7 @@ def running_postgres(keep=None):
     ) as shell:
         assert shell.stdout.readline() == "ready\n", "PostgreSQL did not start"
         try:
-            server = Postgres(port)
+            server = Postgres(port, shell)
             if is_new:
                 server.administer(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
             yield server

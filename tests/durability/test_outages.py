@@ -1,54 +1,147 @@
 import gc
 import os
+import shlex
+import shutil
 import sqlite3
-from contextlib import closing
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, closing
 
+import pytest
 from langchain_core.runnables import RunnableLambda
 
 import tracekit
-from tests.durability.programs import posix_only, run, statuses
+from tests.durability.programs import posix_only, run, running
+from tests.postgres import run_sql
 from tests.store.spans import span, trace_id
 from tracekit.model.codec import trace_from_data, trace_to_data
 from tracekit.model.span import Span
 from tracekit.store import Store, database, weight
 from tracekit.store.importing import add_traces
 from tracekit.store.writer import flush, writer_for
+from tracekit_dashboard import create_app
+
+# Follows code that defines `fault`. Nothing but the writer's own retry saves the second span.
+THROUGH_A_FAULT = """
+        import contextlib, sqlite3
+        sys.dont_write_bytecode = True
+        def record(name):
+            with tracekit.span(name, input=os.urandom(50_000).hex()):
+                pass
+        def saved():
+            with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as reader:
+                return reader.execute("SELECT name FROM traces WHERE status = 'ok'").fetchall()
+        tracekit.init(store=path)
+        with contextlib.contextmanager(fault)():
+            record("during")
+            assert not tracekit.flush(60)
+        while True:
+            time.sleep(0.05)
+            with contextlib.suppress(sqlite3.OperationalError):
+                if ("during",) in saved():
+                    break
+        record("later")
+        assert tracekit.flush(60) and ("later",) in saved()
+"""
+
+
+def survives(code, folder, cause, launcher=()):
+    status, _, errors = run(code + THROUGH_A_FAULT, folder, launcher)
+    assert (status, errors.count("\n"), cause in errors) == (0, 1, True), errors
+
+
+def test_recording_resumes_when_a_full_disk_has_room(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    # In a namespace of its own, so that the mount goes when the process does.
+    mount = f'mount -t tmpfs -o size=4m tmpfs {shlex.quote(str(disk))} && exec "$@"'
+    launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*launcher, "true"]).returncode:
+        pytest.skip("A tmpfs cannot be mounted here. A file size limit stands in for it.")
+    code = f"""
+        path, filler = {str(disk / "traces.db")!r}, {str(disk / "filler")!r}
+        def fault():
+            record("before")
+            assert tracekit.flush(60)
+            with contextlib.suppress(OSError), open(filler, "wb") as file:
+                file.write(bytes(5 * 2**20))
+            yield
+            os.remove(filler)
+"""
+    survives(code, tmp_path, "disk is full", launcher)
 
 
 @posix_only
-def test_recording_resumes_when_a_full_disk_has_room(tmp_path):
+def test_recording_resumes_when_a_file_may_grow_again(tmp_path):
     code = """
         import resource
-        sys.dont_write_bytecode = True
-        def record(name):
-            with tracekit.span(name, input=os.urandom(5000).hex()):
+        path = os.environ["TRACEKIT_STORE"]
+        def fault():
+            record("before")
+            assert tracekit.flush(60)
+            _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1, most))
+            yield
+            resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
+"""
+    survives(code, tmp_path, "I/O error")
+
+
+@posix_only
+@pytest.mark.parametrize(("name", "cause"), [("new.db", "denied"), ("old.db", "readonly")])
+def test_recording_resumes_when_a_folder_can_be_written(name, cause, tmp_path):
+    with tempfile.TemporaryDirectory() as folder:  # only its owner may enter pytest's
+        code = f"""
+        folder = {folder!r}
+        path = os.path.join(folder, {name!r})
+        def fault():
+            # Everything is imported first, in case the other user may not read the code.
+            tracekit.Store(os.path.join(folder, "old.db")).close()
+            tracekit.init(store=os.path.join(folder, "other.db"))
+            record("before")
+            assert tracekit.flush(60)
+            tracekit.init(store=path)
+            if os.geteuid() == 0:  # root may write anywhere
+                for each in ("", *os.listdir(folder)):
+                    os.chown(os.path.join(folder, each), 65534, -1)
+                os.setuid(65534)
+            os.chmod(folder, 0o500)
+            yield
+            os.chmod(folder, 0o700)
+"""
+        survives(code, tmp_path, cause)
+
+
+def test_recording_resumes_when_postgresql_has_restarted(postgres, database_url, caplog):
+    tracekit.init(store=database_url)
+    with tracekit.span("run"):
+        assert flush(60)
+        with postgres.stopped():
+            with tracekit.span("during"):
                 pass
-            print(tracekit.flush(60))
-        record("before")
-        _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1, most))
-        record("during")
-        resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
-        record("later")
-    """
-    status, output, errors = run(code, tmp_path)
-    assert (status, output.split(), errors.count("\n")) == (0, ["True", "False", "True"], 1)
-    assert statuses() == [("before", "ok"), ("during", "ok"), ("later", "ok")]
-
-
-def test_recording_resumes_when_postgresql_is_back(postgres, database_url, caplog):
-    record, name = writer_for(database_url).record, database_url.rpartition("/")[2]
-    record(span(1))
-    assert flush(60)
-    postgres.administer(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-    sessions = f"pg_stat_activity WHERE datname = '{name}'"
-    postgres.administer(f"SELECT pg_terminate_backend(pid, 5000) FROM {sessions}")
-    record(span(2))
-    assert not flush(60)
-    postgres.administer(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-    with Store(database_url) as store:
-        assert store.traces()[0].span_count == 2
+            assert not flush(60)
+    ended = "SELECT count(*) FROM tracekit.spans WHERE status = 'ok'"
+    while run_sql(database_url, ended) != [(2,)]:
+        time.sleep(0.05)
     assert len(caplog.records) == 1
+
+
+def test_the_dashboard_reads_while_four_processes_write_a_new_file(tmp_path):
+    code = """
+        for _ in range(100):
+            with tracekit.span("run"):
+                for _ in range(4):
+                    tracekit.tool(len)("text")
+    """
+    with ExitStack() as stack:
+        writers = [stack.enter_context(running(code, tmp_path)) for _ in range(4)]
+        store = stack.enter_context(Store())
+        client = create_app(store).test_client()
+        while any(writer.poll() is None for writer in writers):
+            assert client.get("/").status_code == 200
+            time.sleep(0.05)
+        assert [(each.returncode, each.stderr.read()) for each in writers] == [(0, "")] * 4
+        assert sum(trace.span_count for trace in store.traces("status:ok")) == 2000
 
 
 def test_another_programs_database_is_untouched(store_path, tmp_path):
@@ -76,6 +169,8 @@ def test_large_spans_are_dropped_by_weight_and_counted(tmp_path, monkeypatch):
         trace = store.trace(trace_id(1))
         assert (trace.status, trace.span_count + trace.dropped_spans) == ("ok", 201)
         assert 20 < trace.span_count < 60
+        page = create_app(store).test_client().get(f"/traces/{trace.id}").text
+        assert f"+ {trace.dropped_spans} dropped" in page
         add_traces(other, [trace_from_data(trace_to_data(trace))])
         assert other.traces()[0].dropped_spans == trace.dropped_spans
 
