@@ -84,7 +84,7 @@ def test_rows_that_sqlite_once_moved_leave_no_copy(store_path):
             users = {n: f"{rng.random()}{n % 2 * 'ZZUSER'}" for n in range(batch + 1, 600, 10)}
             store.add(span(1, n, user=user, project=f"p{n % 2}") for n, user in users.items())
         assert b"ZZUSER" in raw_bytes(store_path)
-        prune("project:p1")
+        assert "--vacuum" not in prune("project:p1")
         assert b"ZZUSER" not in raw_bytes(store_path)
         assert len(store.traces()) == 299
 
@@ -100,6 +100,15 @@ def test_a_store_too_large_to_rewrite_shrinks_too(store_path, monkeypatch):
         assert len(raw_bytes(store_path)) < 500_000
         assert OLD_WORD.encode() not in raw_bytes(store_path)
         assert "Removed 0 traces" in prune("--vacuum")
+
+
+def test_it_says_so_when_a_table_in_use_could_not_be_rewritten(database_url):
+    with Store(database_url) as store:
+        store.add([*aged(1, 1), *aged(2, 40), *aged(3, 50)])
+        assert "--vacuum" not in prune("--older-than", "45d", "--store", database_url)
+        with store._reading() as connection:
+            connection.exec_driver_sql("SELECT count(*) FROM texts")
+            assert "prune --vacuum" in prune("--older-than", "30d", "--store", database_url)
 
 
 def test_the_dashboards_delete_erases_too(store_path):

@@ -66,7 +66,6 @@ def command(
       tracekit prune project:scratch -status:error --older-than 1w
     """
     from tracekit.store.pruning import Criteria, prune
-    from tracekit.store.reclaiming import is_large
 
     _refuse_stray_options(query)
     criteria = Criteria(query, older_than, max_size)
@@ -83,8 +82,12 @@ def command(
     if pruned.spared:
         spared = plural(pruned.spared, "running trace")
         click.echo(f"Spared {spared}. The query status:running removes those.", err=True)
-    if pruned.traces and is_large(pruned.bytes_after) and not (dry_run or vacuum):
-        click.echo("Stray copies of rows may remain. `prune --vacuum` erases them.", err=True)
+    if not pruned.is_erased:
+        click.echo(
+            "Deleted text may remain in the store's files, which were too large or too busy to"
+            " rewrite. `tracekit prune --vacuum` erases it, while writers wait.",
+            err=True,
+        )
     if max_size and pruned.bytes_after > max_size:
         click.echo(f"That is over {_shown(max_size)}, but nothing more may be removed.", err=True)
 

@@ -49,6 +49,8 @@ class Pruned:
     spans: int = 0
     #: Traces that would have gone, were they not running.
     spared: int = 0
+    #: False if the store was not rewritten, so that copies of deleted rows may remain.
+    is_erased: bool = True
 
 
 def prune(
@@ -59,7 +61,7 @@ def prune(
     size = reclaiming.used_bytes(database)
     pruned = Pruned(size, size)
     if criteria.max_bytes and size > criteria.max_bytes and not dry_run:
-        steps.run(reclaiming.compacting(database))  # no trace is to go for the sake of mere waste
+        reclaiming.compact(database)  # no trace is to go for the sake of mere waste
         pruned.bytes_after = reclaiming.used_bytes(database)
     while True:
         with store._reading() as connection:
@@ -70,7 +72,7 @@ def prune(
             return pruned
         steps.run(deleting(database, [(row.id, row.span_count) for row in chosen]))
         if chosen or vacuum:
-            steps.run(reclaiming.compacting(database, any_size=vacuum))
+            pruned.is_erased = reclaiming.compact(database, any_size=vacuum)
         pruned.bytes_after = reclaiming.used_bytes(database)
         if not (chosen and criteria.max_bytes and pruned.bytes_after > criteria.max_bytes):
             return pruned

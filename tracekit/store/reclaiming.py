@@ -3,17 +3,18 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection
 
-from tracekit.store import postgres, schema
+from tracekit.store import postgres, schema, steps
 from tracekit.store.database import BUSY_TIMEOUT, Database
 from tracekit.store.errors import StoreBusy
 from tracekit.store.steps import Steps
 
 _PAGES_A_STEP = 500
+#: Rewriting more bytes would keep writers waiting for too long.
 _MOST_REWRITTEN = 64_000_000
 _TRIES_TO_EMPTY_LOG = 100
 _ROW_POINTER = 4
@@ -31,39 +32,50 @@ def used_bytes(database: Database) -> int:
         return sum(_number(connection, f"{size} FROM {table} AS t") for table in _TABLES)
 
 
-def erasing(database: Database, *, any_size: bool = False) -> Steps:
-    """On PostgreSQL this is left to autovacuum."""
-    if database._is_sqlite:
-        yield from _merging_index(database)
-        # When SQLite moves a row to another page it may leave a copy, which only this removes.
-        if any_size or not is_large(used_bytes(database)):
-            with _outside_transaction(database) as connection:
-                connection.exec_driver_sql("VACUUM")
-            yield
-        yield from _shrinking_file(database)
-        yield from _emptying_log(database)
-
-
-def compacting(database: Database, *, any_size: bool = False) -> Steps:
-    """As `erasing`, and on PostgreSQL without waiting for autovacuum."""
-    yield from erasing(database, any_size=any_size)
-    for table in () if database._is_sqlite else _TABLES:
-        name = f"{postgres.SCHEMA}.{table}"
-        passed_over = () if any_size else (StoreBusy,)
-        with suppress(*passed_over), _outside_transaction(database) as connection:
-            size = _number(connection, f"SELECT pg_total_relation_size('{name}')")
-            is_full = any_size or not is_large(size)
-            connection.exec_driver_sql(f"SET lock_timeout = {5000 if any_size else 500}")
-            try:
-                connection.exec_driver_sql(f"VACUUM (ANALYZE, FULL {is_full}) {name}")
-            finally:
-                connection.exec_driver_sql("RESET lock_timeout")
+def erasing(database: Database, *, any_size: bool = False) -> Generator[None, None, bool]:
+    """Returns whether the store was rewritten. On PostgreSQL this is left to autovacuum."""
+    if not database._is_sqlite:
+        return False
+    yield from _merging_index(database)
+    # When SQLite moves a row to another page it may leave a copy, which only this removes.
+    if is_rewritten := any_size or used_bytes(database) <= _MOST_REWRITTEN:
+        with _outside_transaction(database) as connection:
+            connection.exec_driver_sql("VACUUM")
         yield
+    yield from _shrinking_file(database)
+    yield from _emptying_log(database)
+    return is_rewritten
 
 
-def is_large(size: int) -> bool:
-    """Whether rewriting this many bytes would keep writers waiting for too long."""
-    return size > _MOST_REWRITTEN
+def compact(database: Database, *, any_size: bool = False) -> bool:
+    """Erase now, on either database. False if copies of deleted rows may remain."""
+    rewritten: list[bool] = []
+
+    def compacting() -> Steps:
+        if database._is_sqlite:
+            rewritten.append((yield from erasing(database, any_size=any_size)))
+            return
+        for table in _TABLES:
+            rewritten.append(_vacuum_table(database, f"{postgres.SCHEMA}.{table}", any_size))
+            yield
+
+    steps.run(compacting())
+    return all(rewritten)
+
+
+def _vacuum_table(database: Database, name: str, any_size: bool) -> bool:
+    """Whether it was rewritten. Unless that is insisted on, a table in use is passed over."""
+    passed_over = () if any_size else (StoreBusy,)
+    with suppress(*passed_over), _outside_transaction(database) as connection:
+        connection.exec_driver_sql(f"SET lock_timeout = {5000 if any_size else 500}")
+        try:
+            size = _number(connection, f"SELECT pg_total_relation_size('{name}')")
+            is_full = any_size or size <= _MOST_REWRITTEN
+            connection.exec_driver_sql(f"VACUUM (ANALYZE, FULL {is_full}) {name}")
+        finally:
+            connection.exec_driver_sql("RESET lock_timeout")
+        return is_full
+    return False
 
 
 def _merging_index(database: Database) -> Steps:
