@@ -1,13 +1,15 @@
-"""Turns what a source reported of a model call into its bill."""
+"""Turns what a source reported of a model call into its bill. Loads the rest on first use."""
 
-from tracekit.cost.estimates import complete_usage, estimate_usage
-from tracekit.cost.loading import start_loading
-from tracekit.cost.pricing import price_call
-from tracekit.faults import Guard
+import functools
+from collections.abc import Callable
+
+from tracekit.cost import loading
+from tracekit.cost.price_setting import fixed_path, price_setting
+from tracekit.faults import Guard, report_fault
 from tracekit.model.span import MODEL_KINDS, Bill, Span, Usage
+from tracekit.threads import start_thread
 
-_ESTIMATING = Guard("estimating a call's tokens")
-_PRICING = Guard("pricing a call")
+fixed_path(price_setting())  # while the working folder is the one that it was meant for
 
 
 def bill_for(span: Span, *, as_made: bool = False) -> Bill:
@@ -21,14 +23,36 @@ def bill_for(span: Span, *, as_made: bool = False) -> Bill:
     usage = span.usage
     if span.cost is not None or span.kind not in MODEL_KINDS:
         return Bill(usage, span.cost, span.price)
-    with _ESTIMATING:
-        usage = estimate_usage(span) if usage is None else complete_usage(span, usage)
-    if usage is not None:
-        with _PRICING:
+    try:
+        usage_of, price_call = _load()
+        try:
+            usage = usage_of(span)
+        except Exception as error:
+            report_fault("estimating a call's tokens", error)
+        if usage is not None:
             return price_call(span, usage, as_made)
+    except Exception as error:
+        report_fault("pricing a call", error)
     return Bill(usage, None, None)
 
 
+@functools.cache
+def _load() -> tuple[Callable[[Span], Usage | None], Callable[[Span, Usage, bool], Bill]]:
+    with loading.importing:
+        from tracekit.cost.estimates import usage_of
+        from tracekit.cost.pricing import price_call
+
+    return usage_of, price_call
+
+
+@functools.cache
 def warm_up() -> None:
-    """Load the price table in the background, once, so that waiting for a reply hides it."""
-    start_loading()
+    """Load all that pricing needs in the background, so that waiting for a reply hides it."""
+
+    def load() -> None:
+        with Guard("loading prices"):
+            _load()  # first, since a user's own price need not wait for the table
+            loading.load_table()
+
+    with Guard("loading prices"):
+        start_thread("prices", load, daemon=False)

@@ -1,10 +1,10 @@
 """Prices from the table that ships with genai-prices. Nothing is fetched."""
 
-import bisect
 import functools
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, date, datetime
 from fractions import Fraction
 
 from genai_prices import types
@@ -19,6 +19,7 @@ _PROVIDERS = {provider.id: provider for provider in providers}
 _UNITS = {data.get("price_key", unit): (unit, data) for unit, data in unit_data.items()}
 #: Clients that are also aimed at other companies' servers, so they do not tell who charges.
 _GENERIC = (None, "openai", "anthropic", "litellm")
+_MOST_RATES = 64
 _OLLAMA_TAG = re.compile(r":(latest|[\d.x]+[bm]\b.*)$")
 
 
@@ -34,20 +35,28 @@ class ListPrice:
         base = model.prices
         periods = base if isinstance(base, list) else [types.ConditionalPrice(prices=base)]
         cases: list[types.ConditionalPrice | types.PriceVariant] = [*periods, *self._variants]
-        self._constraints = [case.constraint for case in cases if case.constraint]
+        limits = [case.constraint for case in cases if case.constraint]
+        self._dates = sorted(
+            c.start_date for c in limits if isinstance(c, types.StartDateConstraint)
+        )
+        self._hours = [c for c in limits if not isinstance(c, types.StartDateConstraint)]
         amounts = [amount for case in cases for amount in vars(case.prices).values()]
         self._thresholds = sorted({t.start for a in amounts for t in getattr(a, "tiers", ())})
         self._rates: dict[object, Rates] = {}
 
     def bill(self, span: Span, usage: Usage, doubt: str | None) -> Bill | None:
         context = span.call.price_context if span.call else {}
-        key = (
-            bisect.bisect_left(self._thresholds, usage.input_tokens),
-            *[constraint.active(span.start) for constraint in self._constraints],
-            *context.items(),
+        at = span.start
+        key: tuple[object, ...] = (
+            bisect_left(self._thresholds, usage.input_tokens),
+            bisect_right(self._dates, _day_of(at)) if self._dates else 0,
         )
+        if context or self._hours:
+            key += (*[hours.active(at) for hours in self._hours], *context.items())
         if (rates := self._rates.get(key)) is None:
-            rates = self._rates[key] = self._resolve(span.start, context, usage.input_tokens)
+            if len(self._rates) >= _MOST_RATES:  # a received span may name any tier
+                self._rates.clear()
+            rates = self._rates[key] = self._resolve(at, context, usage.input_tokens)
         return rates.bill(usage, doubt)
 
     def _resolve(self, at: datetime, context: dict[str, str], input_tokens: int) -> Rates:
@@ -67,6 +76,10 @@ class ListPrice:
             for key in variant.when
         ]
         return Rates(self._entry, rates, doubt=unpriced_variant(context, selected))
+
+
+def _day_of(at: datetime) -> date:
+    return (at.astimezone(UTC) if at.tzinfo else at).date()
 
 
 def _rate(key: str, amount: object, input_tokens: int) -> Rate:

@@ -22,7 +22,22 @@ _CUT_TEXT = re.compile(r"<cut: (\d[\d,]{0,14}) characters>")
 _CUT_ITEMS = re.compile(r"<cut: (\d[\d,]{0,14}) items?>")
 
 
-def estimate_usage(span: Span) -> Usage | None:
+def usage_of(span: Span) -> Usage | None:
+    """The reported usage, with an estimate of whatever it plainly leaves out."""
+    usage, call = span.usage, span.call
+    if usage is None:
+        return _estimate(span)
+    # A source marks a missing output count by an estimate of 0. A reported 0 is the bill.
+    if call is None or (usage.estimated and usage.output_tokens):
+        return usage
+    lacks_a_side = usage.estimated or not usage.input_tokens
+    # Counts that were declared by hand name no requested model, and stand as they are.
+    if lacks_a_side and span.kind == "llm" and call.request_model and usage.total_tokens:
+        usage = _with_both_sides(span, call, usage)
+    return _with_rest_of_stream(span, call, usage) if call.incomplete else usage
+
+
+def _estimate(span: Span) -> Usage | None:
     """The usage of a call that has none, if it was billed and its prompt is known."""
     call = span.call or ModelCall()
     if span.input is None or call.wrapper or not _was_billed(span, call):
@@ -33,18 +48,6 @@ def estimate_usage(span: Span) -> Usage | None:
     output, reasoning = meter.reply(span.output)
     prompt = meter.prompt(span.input, call.tools)
     return Usage(prompt, output, reasoning_tokens=reasoning, estimated=True)
-
-
-def complete_usage(span: Span, usage: Usage) -> Usage:
-    """Estimates the part of a call that its reported usage plainly leaves out."""
-    call = span.call
-    # A source marks a missing output count by an estimate of 0. A reported 0 is the bill.
-    if call is None or (usage.estimated and usage.output_tokens):
-        return usage
-    # Counts that were declared by hand name no requested model, and stand as they are.
-    if span.kind == "llm" and call.request_model and usage.total_tokens:
-        usage = _with_both_sides(span, call, usage)
-    return _with_rest_of_stream(span, call, usage) if call.incomplete else usage
 
 
 def _with_both_sides(span: Span, call: ModelCall, usage: Usage) -> Usage:

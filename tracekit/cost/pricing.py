@@ -25,6 +25,8 @@ def price_call(span: Span, usage: Usage, as_made: bool) -> Bill:
     call = span.call or _NO_CALL
     book = price_book(span.start if as_made else None)
     entry, doubt = _choose(book, span.model, call.provider, call.request_model, call.deployment)
+    if entry and not usage.details and (bill := entry.bill(span, usage, doubt)):
+        return bill  # no fees, and no other model took part
     own, shares = split_shares(usage)
     if (bill := _bill(entry, span, own, doubt)) is None:
         warn_once(_advice(span.model or call.request_model or call.deployment, call))

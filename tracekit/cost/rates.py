@@ -31,6 +31,26 @@ class _Line(NamedTuple):
     saving: int
 
 
+class _Charge(NamedTuple):
+    """Dollars, times the entry's scale."""
+
+    total: int
+    input: int
+    output: int
+    saved: int
+    doubt: str | None
+
+
+#: One token of each sort that most calls are made of: fresh, read, written, said and reasoned.
+_ONE_OF_EACH = (
+    Usage(1),
+    Usage(1, cache_read_tokens=1),
+    Usage(1, cache_write_tokens=1),
+    Usage(0, 1),
+    Usage(0, 1, reasoning_tokens=1),
+)
+
+
 class Rates:
     """The rates of one entry. Each token is charged once, at its most specific rate."""
 
@@ -49,6 +69,16 @@ class Rates:
         self._lines = [self._line(rate, ordered) for rate in ordered]
         self._units = {rate.unit for rate in ordered}
         self._lacking = [unit for unit in needed if unit not in self._units]
+        fresh, read, written, said, reasoned = map(self._charge, _ONE_OF_EACH)
+        self._usual = fresh.input, read.input, written.input, said.output, reasoned.output
+        self._usual_savings = read.saved, written.saved
+        #: Whether those rates tell all about a call without details, and about its cached tokens.
+        self._is_plain = (
+            "input_tokens" in self._units
+            and "requests" not in self._units
+            and not (fresh.doubt or said.doubt or reasoned.doubt)
+        )
+        self._has_cache = not (read.doubt or written.doubt)
 
     def _line(self, rate: Rate, ordered: list[Rate]) -> _Line:
         uncached = (r for r in ordered if r.traits <= rate.traits and "cache" not in r.unit)
@@ -63,10 +93,30 @@ class Rates:
 
     def bill(self, usage: Usage, doubt: str | None) -> Bill | None:
         """None if the entry charges only for what the call did not report, such as seconds."""
-        counts = _counts(usage)
-        if self._units.isdisjoint(counts):
+        read, written = usage.cache_read_tokens, usage.cache_write_tokens
+        fresh, reasoned = usage.input_tokens - read - written, usage.reasoning_tokens
+        said = usage.output_tokens - reasoned
+        is_usual = (
+            self._is_plain and not usage.details and (self._has_cache or not (read or written))
+        )
+        if is_usual and min(fresh, read, written, said, reasoned) >= 0:
+            per_fresh, per_read, per_written, per_said, per_reasoned = self._usual
+            input_cost = fresh * per_fresh + read * per_read + written * per_written
+            output_cost = said * per_said + reasoned * per_reasoned
+            saved = read * self._usual_savings[0] + written * self._usual_savings[1]
+            total, own_doubt = input_cost + output_cost, None
+        elif self._units.isdisjoint(_counts(usage)):
             return None
-        doubt = doubt or self._doubt
+        else:
+            total, input_cost, output_cost, saved, own_doubt = self._charge(usage)
+        scale, doubt = self._scale, doubt or self._doubt or own_doubt
+        # Writing to a cache costs extra, which is no saving, but no negative amount either.
+        savings = saved / scale if saved > 0 else 0.0
+        price = Price(self._entry, input_cost / scale, output_cost / scale, savings, doubt)
+        return Bill(usage, total / scale, price)
+
+    def _charge(self, usage: Usage) -> _Charge:
+        counts, doubt = _counts(usage), None
         total = input_cost = output_cost = saved = 0
         charged: list[int] = []
         for unit, rate, subsets, is_input, is_output, saving in self._lines:
@@ -86,11 +136,7 @@ class Rates:
         for unit in self._lacking:
             if counts.get(unit):
                 doubt = doubt or f"the entry has no rate for {unit}"
-        scale = self._scale
-        # Writing to a cache costs extra, which is no saving, but no negative amount either.
-        savings = max(saved, 0) / scale
-        price = Price(self._entry, input_cost / scale, output_cost / scale, savings, doubt)
-        return Bill(usage, total / scale, price)
+        return _Charge(total, input_cost, output_cost, saved, doubt)
 
 
 def _counts(usage: Usage) -> Mapping[str, int]:

@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from tracekit.cost.entries import Alias, Entry, UserPrice, make_alias, make_price
 from tracekit.cost.names import spellings
+from tracekit.cost.price_setting import fixed_path, price_setting
 from tracekit.faults import warn_once
 
 Amount = float | Decimal
@@ -110,11 +111,11 @@ def price_book(at: datetime | None) -> PriceBook:
     count = len(_changes)
     if count and at is not None and at < _changes[count - 1][0]:
         count = bisect.bisect_right(_changes, at, key=lambda change: change[0])
-    return _book(count, os.environ.get("TRACEKIT_PRICES"))
+    return _book(count, price_setting())
 
 
 @functools.lru_cache(16)
-def _book(count: int, setting: str | None) -> PriceBook:
+def _book(count: int, setting: str) -> PriceBook:
     from_file = _read_setting(setting) if setting else []
     from_code = [entry for _, entries in _changes[:count] for entry in entries]
     return PriceBook([*(from_file or ()), *from_code], is_broken=from_file is None)
@@ -125,7 +126,7 @@ def _read_setting(setting: str) -> list[Entry] | None:
     from tracekit.cost.price_files import read_price_file
 
     try:
-        return read_price_file(_absolute(setting))
+        return read_price_file(fixed_path(setting))
     except (OSError, ValueError) as error:
         warn_once(
             f"TRACEKIT_PRICES was not loaded, so list prices are used and marked uncertain: {error}"
@@ -133,19 +134,7 @@ def _read_setting(setting: str) -> list[Entry] | None:
         return None
 
 
-@functools.cache
-def _absolute(setting: str) -> str:
-    try:
-        return os.path.abspath(os.path.expanduser(setting))
-    except OSError:  # the working folder is gone
-        return setting
-
-
 def forget_prices() -> None:
     _changes.clear()
-    for cached in (_book, _read_setting, _absolute):
+    for cached in (_book, _read_setting, fixed_path):
         cached.cache_clear()
-
-
-# The file is read later, by when the application may have changed its working folder.
-_absolute(os.environ.get("TRACEKIT_PRICES", ""))
