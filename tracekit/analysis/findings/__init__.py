@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from tracekit.analysis.findings import history, loops, replies, spending, timing, tools
 from tracekit.analysis.findings.run_view import RunView
-from tracekit.faults import Guard
+from tracekit.faults import Guard, report_fault
 from tracekit.model.experiment_record import is_experiment
 from tracekit.model.trace import Finding, Trace
 
@@ -59,13 +59,16 @@ def built_in_findings(
     now: datetime | None = None,
 ) -> list[Finding]:
     """`earlier_turns` are the session's, newest first. `similar` runs and `now` reveal a stall."""
-    if trace.spans and is_experiment(trace.root):
-        return []  # it only lists results; each example has a trace of its own
-    view = RunView(trace, earlier_turns, similar, now)
     found: list[Finding] = []
-    for kind, detect in BUILT_IN.items():
-        with Guard(f"looking for {kind}"):
-            found += islice(detect(view), _MOST_OF_A_KIND)
+    with Guard("looking for findings"):
+        view = RunView(trace, earlier_turns, similar, now)
+        if view.spans and is_experiment(view.root):
+            return []  # it only lists results; each example has a trace of its own
+        for kind, detect in BUILT_IN.items():
+            try:
+                found += islice(detect(view), _MOST_OF_A_KIND)
+            except Exception as error:
+                report_fault(f"looking for {kind}", error)
     return found
 
 

@@ -2,10 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
 from typing import Any
 
-from tracekit.analysis.findings.run_view import HIDDEN, RunView, messages_of, model_calls, quote
+from tracekit.analysis.findings.run_view import (
+    HIDDEN,
+    RunView,
+    changed_places,
+    messages_of,
+    model_calls,
+    quote,
+)
 from tracekit.model.preview import answer_text, as_text, question_text
 from tracekit.model.span import Span
 from tracekit.model.trace import Finding, Trace
@@ -17,6 +23,7 @@ _HISTORY_KEYS = frozenset(
 _SERVER_STATE = ("previous_response_id", "conversation", "cached_content")
 _SPEAKER = re.compile(r"^\w+: ", re.MULTILINE)
 _WORD = re.compile(r"\w+")
+_ASCII_NON_LETTERS = bytes(code for code in range(128) if not _WORD.match(chr(code)))
 _SHORTEST, _LONGEST = 8, 60
 _COMMON_WORDS = frozenset(
     "about and are but can for from has have how its not that the this was what when where which"  # noqa: SIM905
@@ -29,16 +36,13 @@ def history_dropped(view: RunView) -> Iterator[Finding]:
     if not (given or view.earlier_turns) or view.trace.status == "running":
         return
     calls = [call for call in view.calls if call.input]
-    if not calls or _is_hidden(calls[0]):
-        return
-    if any(call.call and any(map(call.call.parameters.get, _SERVER_STATE)) for call in calls):
+    if not calls:
         return
     earlier = [turn for turn in view.earlier_turns if _is_earlier_turn(turn, view.trace)]
     said = given or [text for turn in earlier for text in (turn.question, turn.answer)]
-    question = _letters(view.trace.question)
-    marks = [m for text in said if len(m := _letters(text)[:_LONGEST]) >= _SHORTEST]
-    marks = [mark for mark in marks if mark not in question]
-    if not marks or any(mark in prompt for prompt in _letters_sent(calls) for mark in marks):
+    if not (said and _is_missing(said, view.trace.question, calls)) or _is_hidden(calls[0]):
+        return
+    if any(call.call and any(map(call.call.parameters.get, _SERVER_STATE)) for call in calls):
         return
     if given or not _was_summarised(view.trace, calls, earlier):
         source = "The run was given chat history" if given else "The session has chat history"
@@ -52,13 +56,26 @@ def history_dropped(view: RunView) -> Iterator[Finding]:
         )
 
 
+def _is_missing(said: list[str], question: str, calls: list[Span]) -> bool:
+    """Whether something was said that can be looked for, and none of it is in a prompt."""
+    asked, prompts = _letters(question), _letters_sent(calls)
+    first, marks = next(prompts), []
+    for text in said:
+        if len(mark := _letters(text)[:_LONGEST]) >= _SHORTEST and mark not in asked:
+            if mark in first:
+                return False
+            marks.append(mark)
+    return bool(marks) and not any(mark in prompt for prompt in prompts for mark in marks)
+
+
 def _given_history(view: RunView) -> list[str]:
     for span in view.spans:
-        if span.kind in ("agent", "chain") and isinstance(span.input, dict):
-            for key in sorted(_HISTORY_KEYS.intersection(span.input)):
-                if texts := _turns(span.input[key]):
+        values = span.input
+        if isinstance(values, dict) and not _HISTORY_KEYS.isdisjoint(values):
+            for key in sorted(_HISTORY_KEYS.intersection(values)):
+                if span.kind in ("agent", "chain") and (texts := _turns(values[key])):
                     return texts
-    given = view.trace.root.input
+    given = view.root.input
     conversation = given.get("messages") if isinstance(given, dict) else given
     if isinstance(conversation, list) and len(conversation) > 2:
         return _turns(conversation[:-1], need_roles=True)
@@ -93,7 +110,7 @@ def _was_summarised(trace: Trace, calls: list[Span], earlier: list[Trace]) -> bo
     if not echoed:
         return False
     oldest = earlier[-1]
-    template = "".join(_prompt_text(call.input) for call in model_calls(oldest)[:1])
+    template = "".join(_prompt_text(call.input) for call in model_calls(oldest.spans)[:1])
     return bool(echoed - _words(template.replace(question_text(oldest.root.input), " ")))
 
 
@@ -112,14 +129,17 @@ def _letters_sent(calls: list[Span]) -> Iterator[str]:
     previous: list[Any] = []
     for call in calls:
         prompt = call.input if isinstance(call.input, list) else [call.input]
-        new = [now for now, was in zip_longest(prompt, previous) if now is not was and now != was]
+        new = [prompt[at] for at in changed_places(previous, prompt)] + prompt[len(previous) :]
         yield _letters(_prompt_text(new))
         previous = prompt
 
 
 def _letters(text: str) -> str:
     """Templates quote, escape and rewrap what they insert."""
-    return "".join(_WORD.findall(text.replace("\\n", " ").lower()))
+    text = text.replace("\\n", " ").lower()
+    if text.isascii():
+        return text.encode().translate(None, _ASCII_NON_LETTERS).decode()
+    return "".join(_WORD.findall(text))
 
 
 def _words(text: str) -> set[str]:

@@ -1,6 +1,7 @@
 """Agents that go round in circles, and those that a limit stopped."""
 
 from collections.abc import Iterator
+from operator import eq
 from typing import Any
 
 from tracekit.analysis.findings.run_view import (
@@ -38,7 +39,7 @@ _LONGEST_CYCLE = 4
 
 
 def loop(view: RunView) -> Iterator[Finding]:
-    if len(view.tool_uses) < _REPEATS:
+    if len(view.tool_uses) < _REPEATS or _is_varied(view.tool_uses):
         return
     # Without both, two calls cannot be known to be the same.
     known = (
@@ -61,10 +62,18 @@ def loop(view: RunView) -> Iterator[Finding]:
                 break
 
 
+def _is_varied(uses: list[ToolUse]) -> bool:
+    """Shows cheaply, for most runs, that no step came back often enough."""
+    texts = {(use.name, use.result) if isinstance(use.result, str) else use.name for use in uses}
+    return len(uses) - len(texts) < _REPEATS - 1
+
+
 def _cycles(uses: list[ToolUse]) -> Iterator[tuple[ToolUse, list[ToolUse], int]]:
     """The first step of each repeating cycle, its second round, and how often it ran."""
     steps: list[tuple[Any, ...]] = [(use.name, use.arguments, use.result) for use in uses]
     for length in range(1, _LONGEST_CYCLE + 1):
+        if sum(map(eq, steps, steps[length:])) < (_REPEATS - 1) * length:
+            continue
         start = 0
         for end in range(length, len(steps) + 1):
             if end < len(steps) and steps[end] == steps[end - length]:
@@ -97,8 +106,8 @@ def step_limit(view: RunView) -> Iterator[Finding]:
         assert span.error
         limit = "budget" if span.error.type == "BudgetExceeded" else "step limit"
         yield _stopped(span.id, limit, span.error.message)
-    for span in () if stopped else view.spans:
-        if span.kind == "agent" and span.output:
+    for span in () if stopped else view.by_kind["agent"]:
+        if span.output:
             answer = answer_text(span.output)
             if answer.startswith(_LIMIT_ANSWERS) or " tool call limit reached" in answer[:100]:
                 yield _stopped(span.id, "step limit", answer)

@@ -20,9 +20,8 @@ _ADMITS_IGNORANCE = re.compile(
 
 
 def truncated(view: RunView) -> Iterator[Finding]:
-    cut = [call for call in view.calls if _was_cut(call)]
     # A limit of a token or two is how classifiers are made.
-    if cut := [call for call in cut if (_limit_of(call) or 3) > 2]:
+    if cut := [call for call in view.calls if _was_cut(call) and (_limit_of(call) or 3) > 2]:
         first, limit = cut[0], _limit_of(cut[0])
         yield Finding(
             "truncated",
@@ -42,8 +41,11 @@ def _was_cut(span: Span) -> bool:
 
 
 def _limit_of(span: Span) -> int | None:
-    parameters = span.call.parameters if span.call else {}
-    return next((n for key in _LIMIT_KEYS if isinstance(n := parameters.get(key), int)), None)
+    if parameters := span.call and span.call.parameters:
+        for key in _LIMIT_KEYS:
+            if key in parameters and isinstance(limit := parameters[key], int):
+                return limit
+    return None
 
 
 def parse_error(view: RunView) -> Iterator[Finding]:
@@ -53,10 +55,10 @@ def parse_error(view: RunView) -> Iterator[Finding]:
     if not cases:
         cases = [(u.span, as_text(u.result)) for u in view.tool_uses if u.name == PARSE_FAILURE]
     for call, part in () if cases else view.requests:
-        offered = call.call.tools if call.call else []
-        takes_json = any(t.get("name") == part.get("name") and t.get("parameters") for t in offered)
         text = part.get("arguments")
-        if takes_json and call.status == "ok" and isinstance(text, str) and text.strip():
+        if not (isinstance(text, str) and text.strip() and call.status == "ok" and call.call):
+            continue
+        if any(t.get("name") == part.get("name") and t.get("parameters") for t in call.call.tools):
             cases.append((call, f"The arguments of {part.get('name')} are not JSON: {text}"))
     if cases:
         yield Finding(
@@ -86,7 +88,7 @@ def _failed_to_parse(view: RunView, span: Span) -> bool:
 
 
 def empty_retrieval(view: RunView) -> Iterator[Finding]:
-    retrievals = [span for span in view.spans if span.kind == "retriever" and span.status == "ok"]
+    retrievals = [span for span in view.by_kind["retriever"] if span.status == "ok"]
     if view.trace.status != "ok" or not retrievals or any(s.output != [] for s in retrievals):
         return
     first = retrievals[0]

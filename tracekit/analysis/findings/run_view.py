@@ -1,16 +1,19 @@
 """A trace arranged for the detectors: its model calls and tool uses, agent by agent."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import Any, TypeVar
 
-from tracekit.model.messages import Message, ToolResultPart, is_message, tool_calls
+from tracekit.model.messages import Message, ToolResultPart, is_message
 from tracekit.model.preview import as_text, one_line
 from tracekit.model.secrets import scrub
-from tracekit.model.span import Span
+from tracekit.model.span import Kind, Span
 from tracekit.model.totals import is_unsent
 from tracekit.model.trace import Trace
 
@@ -53,16 +56,11 @@ def grouped(pairs: Iterable[tuple[Any, T]]) -> Iterable[list[T]]:
     return indexed(pairs).values()
 
 
-def once_each(read: Callable[[object], T]) -> Callable[[object], T]:
-    """Prompts share the messages that they repeat, so each need be read only once."""
-    known: dict[int, tuple[object, T]] = {}  # holding a value keeps its id from being reused
-
-    def remembering(value: object) -> T:
-        if id(value) not in known:
-            known[id(value)] = value, read(value)
-        return known[id(value)][1]
-
-    return remembering
+def changed_places(old: list[Any], new: list[Any]) -> list[int]:
+    """Where two prompts differ, as far as both go. What they share is mostly the same object."""
+    if old == new[: len(old)]:
+        return []
+    return [at for at in compress(range(len(old)), map(is_not, old, new)) if old[at] != new[at]]
 
 
 def times(count: int) -> str:
@@ -82,10 +80,27 @@ class RunView:
         self.similar = similar
         self.now = now
         self.spans = trace.spans
-        self.by_id = {span.id: span for span in self.spans}
+        self.by_id: dict[str, Span] = {}
+        self.by_kind: dict[Kind, list[Span]] = defaultdict(list)
+        for span in self.spans:
+            self.by_id[span.id] = span
+            self.by_kind[span.kind].append(span)
         self.failures = [span for span in self.spans if span.error]
-        self.calls = model_calls(trace)
-        self._actors: dict[str, str | None] = {}
+        self.calls = model_calls(self.by_kind["llm"])
+        #: Each tool call that a model made, with that model's span.
+        self.requests = _requests(self.calls)
+        #: In order. Tools that run untraced are known from the prompts that quote them.
+        self.tool_uses = self._tool_uses()
+        self.failed_uses = [use for use in self.tool_uses if use.failed]
+        #: The actor of a span's children, by the span's id.
+        self._actors: dict[str | None, str | None] = {
+            span.id: span.id for span in self.by_kind["agent"] + self.by_kind["tool"]
+        }
+
+    @property
+    def root(self) -> Span:
+        tops = [span for span in self.spans if span.parent_id is None]
+        return tops[0] if len(tops) == 1 else self.trace.root
 
     def ancestors(self, span: Span) -> Iterator[Span]:
         for _ in self.spans:  # received spans may form a cycle
@@ -95,17 +110,16 @@ class RunView:
 
     def actor_of(self, span: Span) -> str | None:
         """The id of the agent or tool on whose behalf a span runs."""
-        passed: set[str] = set()
-        actor = None
-        for above in self.ancestors(span):
-            if above.kind in ("agent", "tool"):
-                actor = above.id
-                break
-            if above.id in self._actors or above.id in passed:
-                actor = self._actors.get(above.id)
-                break
-            passed.add(above.id)
-        self._actors.update(dict.fromkeys(passed, actor))
+        actors, above = self._actors, span.parent_id
+        passed = []
+        while above not in actors:
+            actors[above] = None  # which ends the climb if received spans form a cycle
+            passed.append(above)
+            parent = self.by_id.get(above or "")
+            above = parent.parent_id if parent else None
+        actor = actors[above]
+        for each in passed:
+            actors[each] = actor
         return actor
 
     def ids_above(self, spans: Iterable[Span]) -> set[str]:
@@ -140,16 +154,8 @@ class RunView:
     def children(self) -> dict[str | None, list[Span]]:
         return indexed((span.parent_id, span) for span in self.spans)
 
-    @cached_property
-    def requests(self) -> list[tuple[Span, Any]]:
-        """Each tool call that a model made, with that model's span."""
-        replies = ((call, messages_of(call.output)[:1]) for call in self.calls)
-        return [(call, part) for call, reply in replies for m in reply for part in tool_calls(m)]
-
-    @cached_property
-    def tool_uses(self) -> list[ToolUse]:
-        """In order. Tools that run untraced are known from the prompts that quote them."""
-        uses = [_use_of(span) for span in self.spans if span.kind == "tool" and span.end]
+    def _tool_uses(self) -> list[ToolUse]:
+        uses = [_use_of(span) for span in self.by_kind["tool"] if span.end]
         traced = {use.name for use in uses}
         untraced = [(call, part) for call, part in self.requests if part.get("name") not in traced]
         results = self._results() if untraced else {}
@@ -158,7 +164,7 @@ class RunView:
                 failed = bool(result.get("is_error"))
                 name, arguments = str(part.get("name")), part.get("arguments")
                 uses.append(ToolUse(name, arguments, result.get("response"), failed, call))
-        return sorted(uses, key=lambda use: use.span.start)
+        return sorted(uses, key=attrgetter("span.start"))
 
     def _results(self) -> dict[str, ToolResultPart]:
         results: dict[str, ToolResultPart] = {}
@@ -172,11 +178,23 @@ class RunView:
         return results
 
 
-def model_calls(trace: Trace) -> list[Span]:
+def model_calls(spans: Iterable[Span]) -> list[Span]:
     """The calls to language models that were sent, less those that wrap another."""
-    calls = [span for span in trace.spans if span.kind == "llm" and not is_unsent(span)]
+    calls = [span for span in spans if span.kind == "llm" and not is_unsent(span)]
     wrappers = {call.parent_id for call in calls if call.input is not None}
     return [call for call in calls if call.id not in wrappers]
+
+
+def _requests(calls: list[Span]) -> list[tuple[Span, Any]]:
+    requests = []
+    for call in calls:
+        for reply in call.output if isinstance(call.output, list) else ():
+            if is_message(reply):
+                for part in reply["parts"]:
+                    if part["type"] == "tool_call":
+                        requests.append((call, part))
+                break
+    return requests
 
 
 def _use_of(span: Span) -> ToolUse:

@@ -1,22 +1,21 @@
 """Tokens that were paid for again and again."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from tracekit.analysis.findings.run_view import (
     RunView,
+    changed_places,
     grouped,
     indexed,
     messages_of,
     model_calls,
-    once_each,
     quote,
     times,
 )
-from tracekit.cost.billing import bill_for
+from tracekit.cost.pricing import price_call
 from tracekit.model.display import format_dollars
 from tracekit.model.messages import Message
 from tracekit.model.preview import as_text
@@ -38,23 +37,31 @@ def _usage(call: Span) -> Usage:
 
 
 def context_growth(view: RunView) -> Iterator[Finding]:
-    if not any(_usage(call).input_tokens > _LARGE_RESULT for call in view.calls):
+    sizes = [call.usage.input_tokens for call in view.calls if call.usage]
+    if len(sizes) < 3 or max(sizes) - min(sizes) < _LARGE_RESULT:
         return
-    results = [(u.name, u.span, u.result) for u in view.tool_uses]
-    results += [(s.name, s, s.output) for s in view.spans if s.kind == "retriever"]
-    by_actor = indexed((view.actor_of(r[1]), r) for r in sorted(results, key=_start_of))
+    by_actor = None
     for actor, calls in view.calls_by_actor.items():
         calls = [call for call in calls if call.usage]
-        smallest_from = list(accumulate((_usage(c).input_tokens for c in calls[::-1]), min))[::-1]
-        for at, (before, after) in enumerate(pairwise(calls[:-1]), 1):
-            usual = _usage(before).total_tokens
-            growth = _usage(after).input_tokens - usual
-            # A later prompt that is smaller than the result has had it trimmed away.
-            if not max(_LARGE_RESULT, usual) <= growth <= smallest_from[at]:
+        usages = [call.usage for call in calls if call.usage]
+        for at in range(1, len(calls) - 1):
+            usual = usages[at - 1].total_tokens
+            growth = usages[at].input_tokens - usual
+            if growth < _LARGE_RESULT or growth < usual:
                 continue
-            if source := _largest_result(by_actor.get(actor, []), before, after):
+            # A later prompt that is smaller than the result has had it trimmed away.
+            if any(usages[later].input_tokens < growth for later in range(at, len(usages))):
+                continue
+            by_actor = _results_by_actor(view) if by_actor is None else by_actor
+            if source := _largest_result(by_actor.get(actor, []), calls[at - 1], calls[at]):
                 yield _growth(source, growth, usual, calls[at:])
                 break
+
+
+def _results_by_actor(view: RunView) -> dict[str | None, list[_Result]]:
+    results = [(use.name, use.span, use.result) for use in view.tool_uses]
+    results += [(span.name, span, span.output) for span in view.by_kind["retriever"]]
+    return indexed((view.actor_of(r[1]), r) for r in sorted(results, key=_start_of))
 
 
 def _start_of(result: _Result) -> datetime:
@@ -84,32 +91,21 @@ def _growth(source: tuple[str, Span], growth: int, usual: int, later: list[Span]
 
 
 def cache_miss(view: RunView) -> Iterator[Finding]:
-    text_of = once_each(_text)
-
-    def long_calls(calls: list[Span]) -> list[Span]:
-        return [
-            call
-            for call in calls
-            if call.price and not _usage(call).estimated
-            if _usage(call).input_tokens >= _SHORTEST_CACHED
-        ]
-
-    for calls in grouped(((view.actor_of(c), c.model), c) for c in long_calls(view.calls)):
-        first = calls[0]
-        for turn in () if _usage(first).cache_read_tokens else view.earlier_turns[:1]:
-            if turn.end and first.start - turn.end < _CACHE_LIFE and first.model in turn.models:
-                earlier = [c for c in long_calls(model_calls(turn)) if c.model == first.model]
-                calls = earlier[-1:] + calls
-        pairs = [
-            (before, after)
-            for before, after in pairwise(calls)
-            if before.end and timedelta(0) <= after.start - before.end < _CACHE_LIFE
-        ]
+    if not (long_calls := _long_calls(view.calls)):
+        return
+    for calls in grouped([((view.actor_of(call), call.model), call) for call in long_calls]):
+        pairs = _close_pairs(calls)
+        uncached = sum(not _usage(after).cache_read_tokens for _, after in pairs)
+        # The turn before may have to be read from the store, and adds at most one miss.
+        if 2 * (uncached + 1) <= len(pairs) + 1:
+            continue
+        pairs[:0] = _close_pairs([*_call_before(view, calls[0]), calls[0]])
+        overlap = _Overlap()
         missed = [
             (before, after, tokens)
             for before, after in pairs
             if not _usage(after).cache_read_tokens
-            if (tokens := _resent_tokens(before, after, text_of)) >= _SHORTEST_CACHED
+            if (tokens := overlap.tokens(before, after)) >= _SHORTEST_CACHED
         ]
         resent = sum(tokens for _, _, tokens in missed)
         # Caches drop the odd entry, which nobody can mend.
@@ -127,6 +123,32 @@ def cache_miss(view: RunView) -> Iterator[Finding]:
                 evidence,
                 advice,
             )
+
+
+def _long_calls(calls: list[Span]) -> list[Span]:
+    return [
+        call
+        for call in calls
+        if (usage := call.usage) and usage.input_tokens >= _SHORTEST_CACHED
+        if call.price and not usage.estimated
+    ]
+
+
+def _close_pairs(calls: list[Span]) -> list[tuple[Span, Span]]:
+    """Each call and the next, if a cache would have lasted from the one to the other."""
+    return [
+        (before, after)
+        for before, after in pairwise(calls)
+        if before.end and before.end <= after.start and after.start - before.end < _CACHE_LIFE
+    ]
+
+
+def _call_before(view: RunView, first: Span) -> list[Span]:
+    """The previous turn's last long call to the same model, if this one could have used it."""
+    for turn in () if _usage(first).cache_read_tokens else view.earlier_turns[:1]:
+        if turn.end and first.start - turn.end < _CACHE_LIFE and first.model in turn.models:
+            return [c for c in _long_calls(model_calls(turn.spans)) if c.model == first.model][-1:]
+    return []
 
 
 def _pieces(call: Span) -> list[object]:
@@ -148,38 +170,55 @@ def _shared_length(one: str, other: str) -> int:
     return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
 
 
-def _resent_tokens(before: Span, after: Span, text_of: Callable[[object], str]) -> int:
-    """The start that two prompts share, reading past one small difference such as a time."""
-    old, new = _pieces(before), _pieces(after)
-    if len(old) > 1 and old == new[: len(old)]:
-        return min(_usage(before).input_tokens, _usage(after).input_tokens)
-    texts = list(map(text_of, new))
-    shared, differed = 0, False
-    for was, text in zip(map(text_of, old), texts, strict=False):
-        if was == text:
-            shared += len(text)
-            continue
-        head = _shared_length(was, text)
-        tail = _shared_length(was[head:][::-1], text[head:][::-1])
-        shared += head
-        if differed or len(text) - head - tail > 200:
-            break
-        shared, differed = shared + tail, True
-    return _usage(after).input_tokens * shared // sum(map(len, texts)) if len(new) > 1 else 0
+class _Overlap:
+    """Measures the starts that prompts share. Given a run's in order, it reads only what is new."""
+
+    def __init__(self) -> None:
+        self._measured: list[object] = []
+        self._lengths: list[int] = []
+
+    def tokens(self, before: Span, after: Span) -> int:
+        """Reads past one small difference, such as a time."""
+        old, new = _pieces(before), _pieces(after)
+        if len(old) > 1 and old == new[: len(old)]:
+            return min(_usage(before).input_tokens, _usage(after).input_tokens)
+        if len(new) == 1:
+            return 0
+        lengths = self._measure(new)
+        end, lost, differed = len(old), 0, False
+        for at in changed_places(old, new):
+            was, text = _text(old[at]), _text(new[at])
+            if was == text:
+                continue
+            head = _shared_length(was, text)
+            tail = _shared_length(was[head:][::-1], text[head:][::-1])
+            if differed or len(text) - head - tail > 200:
+                end, lost = at + 1, lost + len(text) - head
+                break
+            lost, differed = len(text) - head - tail, True
+        return _usage(after).input_tokens * (sum(lengths[:end]) - lost) // sum(lengths)
+
+    def _measure(self, pieces: list[object]) -> list[int]:
+        lengths = self._lengths[: len(pieces)]
+        for at in changed_places(self._measured, pieces):
+            lengths[at] = len(_text(pieces[at]))
+        lengths += [len(_text(piece)) for piece in pieces[len(lengths) :]]
+        self._measured, self._lengths = pieces, lengths
+        return lengths
 
 
 def _saving(call: Span, tokens: int) -> float:
     cached = Usage(_usage(call).input_tokens, cache_read_tokens=tokens)
-    price = bill_for(replace(call, usage=cached, cost=None, price=None, output=None)).price
+    price = price_call(call, cached, as_made=False).price
     return price.cache_savings if price else 0
 
 
 def _difference(before: Span, after: Span) -> tuple[str, str]:
     switch_on = "Turn on the provider's prompt caching, such as Anthropic's cache_control."
     old, new = _pieces(before), _pieces(after)
-    at = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
-    if at is None:
+    if not (changed := changed_places(old, new)):
         return f"The prompts first differ at message {len(old)}, where this one goes on.", switch_on
+    at = changed[0]
     was, text = (quote(_text(pieces[at]), 10**6) for pieces in (old, new))
     offset = _shared_length(was, text)
     window = slice(max(offset - 30, 0), offset + 40)

@@ -24,6 +24,7 @@ def retry_storm(view: RunView) -> Iterator[Finding]:
     retries: list[tuple[Span, datetime, datetime, object]] = [
         (span, span.start, event.time, isinstance(event.data, dict) and event.data.get("error"))
         for span in view.spans
+        if span.events
         for event in span.events
         if event.name == "retry"
     ]

@@ -1,7 +1,7 @@
 """Tools that do not exist, refuse their arguments, or fail."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from tracekit.analysis.findings.loops import LIMIT_ERRORS, step_limit
@@ -28,7 +28,9 @@ _LEAST_LIKENESS = 0.5
 
 
 def unknown_tool(view: RunView) -> Iterator[Finding]:
-    for asked in grouped((name, (span, name, known)) for span, name, known in _unknown(view)):
+    if not (unknown := _unknown(view)):
+        return
+    for asked in grouped((name, (span, name, known)) for span, name, known in unknown):
         span, name, known = asked[0]
         folded = {tool.casefold(): tool for tool in known}
         nearest = get_close_matches(name.casefold(), folded, n=1, cutoff=_LEAST_LIKENESS)
@@ -45,12 +47,14 @@ def unknown_tool(view: RunView) -> Iterator[Finding]:
 def _unknown(view: RunView) -> list[tuple[Span, str, list[str]]]:
     found = []
     for call, part in view.requests:
-        offered = call.call.tools if call.call else []
-        known = [str(tool.get("name")) for tool in offered]
-        # A provider's own tools have no schema, and are called under names that were not offered.
-        declared = all(tool.get("parameters") or tool.get("description") for tool in offered)
-        if known and declared and part.get("name") not in known:
-            found.append((call, str(part.get("name")), known))
+        offered, name = call.call.tools if call.call else [], part.get("name")
+        for tool in offered:
+            if str(tool.get("name")) == name:
+                break
+        else:
+            # A provider's own tools have no schema, and are called under names not offered.
+            if offered and all(t.get("parameters") or t.get("description") for t in offered):
+                found.append((call, str(name), [str(tool.get("name")) for tool in offered]))
     asked = {name for _, name, _ in found}
     for span, result in _refusals(view):
         refusal = _NO_SUCH_TOOL.match(result) if isinstance(result, str) else None
@@ -61,17 +65,17 @@ def _unknown(view: RunView) -> list[tuple[Span, str, list[str]]]:
 
 def _refusals(view: RunView) -> list[tuple[Span, object]]:
     """What the framework told a model whose tools were described only in its prompt."""
-    nodes = [span for span in view.spans if span.kind == "chain" and isinstance(span.output, dict)]
-    from_nodes: list[tuple[Span, object]] = [
-        (span, part.get("response"))
-        for span in nodes
-        if isinstance(results := span.output.get("messages"), list) and results
-        if is_message(results[0]) and results[0]["role"] == "tool"
-        for message in messages_of(results)
-        for part in message["parts"]
-        if part.get("is_error")
-    ]
-    uses = (use for use in view.tool_uses if use.failed or use.span.name == INVALID_TOOL)
+    from_nodes: list[tuple[Span, object]] = []
+    for span in view.by_kind["chain"]:
+        results = span.output.get("messages") if isinstance(span.output, dict) else None
+        if not (isinstance(results, list) and results and isinstance(results[0], dict)):
+            continue
+        if results[0].get("role") == "tool" and is_message(results[0]):
+            for message in results if len(results) == 1 else messages_of(results):
+                for part in message["parts"]:
+                    if part.get("is_error"):
+                        from_nodes.append((span, part.get("response")))
+    uses = [use for use in view.tool_uses if use.failed or use.span.name == INVALID_TOOL]
     # A node's refusal is quoted in the next prompt, and would count twice.
     return from_nodes + [
         (u.span, u.result) for u in uses if u.span.kind == "tool" or not from_nodes
@@ -79,7 +83,7 @@ def _refusals(view: RunView) -> list[tuple[Span, object]]:
 
 
 def bad_arguments(view: RunView) -> Iterator[Finding]:
-    for uses in grouped((use.name, use) for use in _failed(view) if _was_rejected(use)):
+    for uses in _failures_by_tool(view, rejected=True):
         first = uses[0]
         yield Finding(
             "bad_arguments",
@@ -92,7 +96,7 @@ def bad_arguments(view: RunView) -> Iterator[Finding]:
 
 
 def tool_error(view: RunView) -> Iterator[Finding]:
-    for uses in grouped((use.name, use) for use in _failed(view) if not _was_rejected(use)):
+    for uses in _failures_by_tool(view, rejected=False):
         first = uses[0]
         yield Finding(
             "tool_error",
@@ -103,23 +107,23 @@ def tool_error(view: RunView) -> Iterator[Finding]:
         )
 
 
-def _failed(view: RunView) -> list[ToolUse]:
+def _failures_by_tool(view: RunView, *, rejected: bool) -> Iterable[list[ToolUse]]:
     """Without the failures that another finding explains, or that an inner tool passed on."""
-    failed = [use for use in view.tool_uses if use.failed]
-    if not failed:
+    if not (failed := view.failed_uses):
         return []
     unknown = {name for _, name, _ in _unknown(view)}
     sources = view.innermost([use.span for use in failed if use.span.kind == "tool"])
     source_ids = {span.id for span in sources}
-    return [
-        use
+    return grouped(
+        (use.name, use)
         for use in failed
         if use.name not in unknown
         and use.span.name != INVALID_TOOL
         and (use.span.kind != "tool" or use.span.id in source_ids)
         and not (use.span.error and use.span.error.type in LIMIT_ERRORS)
         and not is_unparsed_output(use)
-    ]
+        and _was_rejected(use) == rejected
+    )
 
 
 def _was_rejected(use: ToolUse) -> bool:
