@@ -12,6 +12,9 @@ from tests.receiver.exports import CALL, JSON, PROTOBUF, TRACE_ID, encode, expor
 from tests.support import run_python
 
 LIMIT = 32 * 2**20
+_BAD_ATTRIBUTE = encode(export(span(1), span(2, {"n": "text"})), PROTOBUF).replace(
+    b"ext", b"\xffxt"
+)
 both_encodings = pytest.mark.parametrize("content_type", [JSON, PROTOBUF])
 
 
@@ -66,6 +69,7 @@ def test_bad_spans_are_rejected_alone(client, store, content_type):
     ("body", "content_type", "encoding", "cause"),
     [
         (encode(export(span(1), span(2)), PROTOBUF)[:-3], PROTOBUF, "identity", "protobuf"),
+        (_BAD_ATTRIBUTE, PROTOBUF, "identity", "protobuf"),
         (encode(export(span(1), span(2, name=5)), JSON), JSON, "identity", "spans[1].name"),
         (b'{"resourceSpans": [', JSON, "identity", "not valid JSON"),
         (b'{"resource_spans": [{}]}', JSON, "identity", "lowerCamelCase"),
@@ -73,7 +77,7 @@ def test_bad_spans_are_rejected_alone(client, store, content_type):
         (gzip.compress(encode(export(span(1)), JSON))[:-4], JSON, "gzip", "gzip"),
         (b"plain", PROTOBUF, "gzip", "gzip"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_undecodable_bodies_store_nothing(client, store, body, content_type, encoding, cause):
     answer = refusal(send(client, body, content_type, encoding), content_type)

@@ -1,7 +1,7 @@
 """Typed access to a span's attributes that keeps track of those not yet understood."""
 
 import json
-from functools import lru_cache
+import re
 from typing import Any
 
 import msgspec
@@ -10,7 +10,6 @@ from tracekit.model.snapshot import clean_text
 
 #: No call has more tokens, and sums of such counts stay far inside 64 bits.
 _LARGEST_COUNT = 10**12
-_LONGEST_REMEMBERED = 8000
 _decode = msgspec.json.Decoder().decode
 
 
@@ -33,11 +32,12 @@ class Attributes:
 
     def text(self, *keys: str) -> str | None:
         """A name or an id, which may be a number."""
-        found = None
+        rest, found = self.rest, None
         for key in keys:
-            value = self.rest.get(key)
-            if type(value) in (str, int) and value != "" and found in (None, value):
-                found = self.rest.pop(key)
+            if key in rest:
+                value = rest[key]
+                if type(value) in (str, int) and value != "" and found in (None, value):
+                    found = rest.pop(key)
         return None if found is None else clean_text(str(found))
 
     def count(self, *keys: str) -> int | None:
@@ -64,38 +64,16 @@ class Attributes:
             return value
         return None
 
+    def mentions(self, words: re.Pattern[str]) -> bool:
+        """Whether a key may have one of these in it: a quick way to rule out a vocabulary."""
+        return bool(self.rest and words.search(" ".join(self.rest)))
+
     def under(self, prefix: str) -> dict[str, Any]:
         """All whose keys start so, by the rest of the key."""
+        if prefix not in " ".join(self.rest):
+            return {}
         keys = [key for key in self.rest if key.startswith(prefix)]
         return {key[len(prefix) :]: self.rest.pop(key) for key in keys}
-
-    def rows(self, prefix: str) -> list[dict[str, Any]]:
-        """A flattened list, as in `PREFIX0.role`: each item's fields, in order."""
-        return take_rows(self.rest, prefix)
-
-
-def take_rows(values: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
-    keys = tuple(values)
-    joined = "".join(keys)
-    if prefix not in joined:
-        return []
-    layout = _remembered_layout if len(joined) < _LONGEST_REMEMBERED else _layout
-    return [{field: values.pop(key) for field, key in row} for row in layout(keys, prefix)]
-
-
-def _layout(keys: tuple[str, ...], prefix: str) -> list[list[tuple[str, str]]]:
-    """Each row's fields, with their keys."""
-    rows: dict[int, list[tuple[str, str]]] = {}
-    for key in keys:
-        if key.startswith(prefix):
-            index, _, field = key[len(prefix) :].partition(".")
-            if field and index.isdecimal() and len(index) < 10:
-                rows.setdefault(int(index), []).append((field, key))
-    return [rows[index] for index in sorted(rows)]
-
-
-# One sender's spans have the same keys again and again.
-_remembered_layout = lru_cache(maxsize=256)(_layout)
 
 
 def parsed(value: Any) -> Any:
@@ -112,7 +90,9 @@ def parsed(value: Any) -> Any:
 
 
 def _as_count(value: Any) -> int | None:
+    if type(value) is int:
+        return value if 0 <= value <= _LARGEST_COUNT else None
     is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 20
     if is_digits or (isinstance(value, float) and value.is_integer()):
-        value = int(value)
-    return value if type(value) is int and 0 <= value <= _LARGEST_COUNT else None
+        return _as_count(int(value))
+    return None

@@ -1,7 +1,5 @@
 """Messages, tools and documents, from the forms that the vocabularies share."""
 
-from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -10,9 +8,10 @@ from tracekit.model.blocks import message_from_dict
 from tracekit.model.messages import Message
 from tracekit.model.snapshot import MAX_ITEMS, snapshot
 from tracekit.otel.incoming.attributes import parsed
+from tracekit.otel.incoming.memo import Memo
+from tracekit.otel.incoming.plain_messages import plain_message
 
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
-_LONGEST_REMEMBERED = 16_000
 
 
 def value_of(value: Any) -> Any:
@@ -20,13 +19,12 @@ def value_of(value: Any) -> Any:
     return snapshot(parsed(value))
 
 
-def messages_of(value: Any, role: str) -> Any:
+def messages_of(value: Any, role: str, memo: Memo) -> Any:
     """Neutral messages. `role` is for those that name none."""
+    if value is None:
+        return None
     if type(value) is str and (items := _array_items(value)) is not None:
-        return [
-            (_remembered if len(item) < _LONGEST_REMEMBERED else _from_json)(bytes(item), role)
-            for item in items
-        ]
+        return [memo[_from_json, bytes(item), role] for item in items]
     value = parsed(value)
     if isinstance(value, list) and len(value) <= MAX_ITEMS:
         return [message_of(item, role) for item in value]
@@ -37,6 +35,8 @@ def message_of(source: Any, role: str) -> Message:
     """From GenAI's form, OpenAI's, or bare text."""
     if not isinstance(source, dict):
         source = {"content": source}
+    if message := plain_message(source, role):
+        return message
     fields = {**source, "role": source.get("role") or role}
     if isinstance(parts := fields.get("parts"), list):
         fields["parts"] = [_known_block(part) for part in parts]
@@ -54,19 +54,8 @@ def flattened_message(fields: dict[str, Any], unknown: dict[str, Any], role: str
     return message
 
 
-def tools_of(definitions: list[Any]) -> list[dict[str, Any]]:
-    return [
-        _remembered_tool(each) if is_memorable([each]) else _tool(each)
-        for each in definitions[:MAX_ITEMS]
-    ]
-
-
-def is_memorable(values: Iterable[Any]) -> bool:
-    """Whether these can be the key of a cache: all strings, and not too long to keep."""
-    try:
-        return len("".join(values)) < _LONGEST_REMEMBERED
-    except TypeError:
-        return False
+def tools_of(definitions: list[Any], memo: Memo) -> list[dict[str, Any]]:
+    return [memo.of_text(tool_of, each) for each in definitions[:MAX_ITEMS]]
 
 
 def document_of(source: Any) -> Any:
@@ -92,10 +81,6 @@ def _from_json(item: bytes, role: str) -> Message:
     return message_of(msgspec.json.decode(item) if text[0] == '"' else parsed(text), role)
 
 
-# An agent resends its history with every call. Each message is parsed and copied only once.
-_remembered = lru_cache(maxsize=2048)(_from_json)
-
-
 def _known_block(part: Any) -> Any:
     """Respells those of GenAI's parts that no provider spells alike."""
     if not isinstance(part, dict):
@@ -110,7 +95,7 @@ def _known_block(part: Any) -> Any:
     return part
 
 
-def _tool(given: Any) -> dict[str, Any]:
+def tool_of(given: Any) -> dict[str, Any]:
     definition = value_of(given)
     if not isinstance(definition, dict):
         return {"name": str(definition), "description": None, "parameters": None}
@@ -122,6 +107,3 @@ def _tool(given: Any) -> dict[str, Any]:
         "description": tool.get("description"),
         "parameters": value_of(next(filter(None, schemas), None)),
     }
-
-
-_remembered_tool = lru_cache(maxsize=256)(_tool)

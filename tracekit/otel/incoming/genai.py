@@ -1,16 +1,22 @@
 """Reads OpenTelemetry's GenAI conventions, in their current and earlier spellings."""
 
+import re
 from typing import Any
 
 from tracekit.model.messages import Message, is_messages
-from tracekit.model.snapshot import clean_text, snapshot
+from tracekit.model.snapshot import MAX_ITEMS, clean_text, snapshot
 from tracekit.model.span import MODEL_KINDS, Kind, ModelCall, Span
 from tracekit.otel import conventions as names
 from tracekit.otel.incoming.attributes import Attributes, parsed
-from tracekit.otel.incoming.content import document_of, message_of, messages_of, tools_of, value_of
+from tracekit.otel.incoming.content import document_of, message_of, messages_of, tool_of, value_of
+from tracekit.otel.incoming.memo import Memo
 from tracekit.otel.incoming.usage import UsageKeys, read_usage
 from tracekit.otel.incoming.wire import CLIENT_KIND, WireEvent, WireSpan
 
+#: Every key read here has one of these in it.
+_WORDS = re.compile(
+    r"gen_ai\.|llm\.usage|service_tier|tool_|pydantic_ai\.|final_result|anthropic\."
+)
 _KINDS = names.KIND_OF_OPERATION
 _NAME_KEYS = {
     "tool": names.TOOL_NAME,
@@ -78,12 +84,12 @@ def kind_of(wire: WireSpan) -> Kind | None:
     return "llm" if has_usage or names_model else None
 
 
-def read(span: Span, attributes: Attributes, events: list[WireEvent]) -> None:
+def read(span: Span, attributes: Attributes, events: list[WireEvent], memo: Memo) -> None:
     """Fill in what is still missing from the span. Events that are understood are removed."""
-    for event in events:
-        if event.name in _DETAIL_EVENTS:
-            attributes.rest = event.attributes | attributes.rest
-    events[:] = [event for event in events if event.name not in _DETAIL_EVENTS]
+    if events:
+        _merge_details(attributes, events)
+    elif not attributes.mentions(_WORDS):
+        return
     if str(attributes.rest.get(names.OPERATION)) in _KINDS:
         attributes.take(names.OPERATION)
     span.session = span.session or attributes.text(names.CONVERSATION_ID)
@@ -92,17 +98,24 @@ def read(span: Span, attributes: Attributes, events: list[WireEvent]) -> None:
     if span.usage is None:
         span.usage = read_usage(attributes, _USAGE, has_output=span.kind != "embedding")
     if span.kind in MODEL_KINDS or span.usage:
-        _read_call(span, attributes)
+        _read_call(span, attributes, memo)
     if span.kind == "tool":
         _read_tool(span, attributes)
     elif span.kind == "retriever":
         _read_retrieval(span, attributes)
-    _read_messages(span, attributes, events)
+    _read_messages(span, attributes, events, memo)
     if span.kind == "agent":
-        _read_pydantic_agent(span, attributes)
+        _read_pydantic_agent(span, attributes, memo)
 
 
-def _read_call(span: Span, attributes: Attributes) -> None:
+def _merge_details(attributes: Attributes, events: list[WireEvent]) -> None:
+    for event in events:
+        if event.name in _DETAIL_EVENTS:
+            attributes.rest = event.attributes | attributes.rest
+    events[:] = [event for event in events if event.name not in _DETAIL_EVENTS]
+
+
+def _read_call(span: Span, attributes: Attributes, memo: Memo) -> None:
     call = span.call = span.call or ModelCall()
     call.provider = call.provider or attributes.text(names.PROVIDER, "gen_ai.system")
     call.request_model = attributes.text(names.REQUEST_MODEL) or call.request_model
@@ -110,15 +123,22 @@ def _read_call(span: Span, attributes: Attributes) -> None:
     call.response_id = attributes.text(names.RESPONSE_ID)
     if (waited := attributes.seconds(names.TIME_TO_FIRST_CHUNK)) is not None:
         call.time_to_first_token = waited
-    call.parameters |= snapshot(attributes.under(names.REQUEST_PREFIX))
+    if parameters := attributes.under(names.REQUEST_PREFIX):
+        call.parameters = call.parameters | snapshot(parameters)
     call.streamed |= call.parameters.get("stream") is True or call.time_to_first_token is not None
     if reasons := attributes.structure(names.FINISH_REASONS, list):
         call.finish_reason = clean_text(str(reasons[0]))
-    if tools := attributes.structure(names.TOOL_DEFINITIONS, list):
-        call.tools = tools_of(tools)
+    if (tools := memo.of_text(_tools, attributes.rest.get(names.TOOL_DEFINITIONS))) is not None:
+        attributes.take(names.TOOL_DEFINITIONS)
+        call.tools = tools or call.tools
     tier = attributes.text(*_TIER_KEYS)
     if tier not in (None, "default", "auto", "standard"):
         call.price_context["service_tier"] = tier
+
+
+def _tools(sent: Any) -> list[dict[str, Any]] | None:
+    definitions = parsed(sent)
+    return list(map(tool_of, definitions[:MAX_ITEMS])) if isinstance(definitions, list) else None
 
 
 def _read_tool(span: Span, attributes: Attributes) -> None:
@@ -136,24 +156,24 @@ def _read_retrieval(span: Span, attributes: Attributes) -> None:
         span.output = snapshot([document_of(document) for document in documents])
 
 
-def _read_messages(span: Span, attributes: Attributes, events: list[WireEvent]) -> None:
+def _read_messages(span: Span, attributes: Attributes, events: list[WireEvent], memo: Memo) -> None:
     if span.input is None:
         sent = attributes.take(names.INPUT_MESSAGES, "gen_ai.prompt")
-        span.input = messages_of(sent, "user") or _input_events(events) or None
+        span.input = messages_of(sent, "user", memo) or _input_events(events) or None
         if span.kind == "embedding" and is_messages(span.input):
             span.input = [p.get("content") for message in span.input for p in message["parts"]]
     is_instructed = span.kind == "llm" and names.SYSTEM_INSTRUCTIONS in attributes.rest
     if is_instructed and (span.input is None or is_messages(span.input)):
-        span.input = [*_instructions(attributes), *(span.input or ())] or None
+        instructions = memo.of_text(_instructions, attributes.take(names.SYSTEM_INSTRUCTIONS))
+        span.input = [*instructions, *(span.input or ())] or None
     if span.output is None:
         reply = attributes.take(names.OUTPUT_MESSAGES, "gen_ai.completion")
-        span.output = messages_of(reply, "assistant") or _choice_events(span, events) or None
+        span.output = messages_of(reply, "assistant", memo) or _choice_events(span, events) or None
         if span.call and reply and not span.call.finish_reason:
             span.call.finish_reason = _finish_reason(parsed(reply))
 
 
-def _instructions(attributes: Attributes) -> list[Message]:
-    given = attributes.take(names.SYSTEM_INSTRUCTIONS)
+def _instructions(given: Any) -> list[Message]:
     parts = parsed(given)
     fields = {"parts": parts} if isinstance(parts, list) else {"content": given}
     return [message_of(fields, "system")] if parts else []
@@ -190,10 +210,11 @@ def _body(event: WireEvent) -> dict[str, Any]:
     return body | {"tool_calls": parsed(body["tool_calls"])} if "tool_calls" in body else body
 
 
-def _read_pydantic_agent(span: Span, attributes: Attributes) -> None:
+def _read_pydantic_agent(span: Span, attributes: Attributes, memo: Memo) -> None:
     """pydantic-ai follows the conventions, but for an agent's question and answer."""
     if span.input is None:
-        span.input = history = messages_of(attributes.take("pydantic_ai.all_messages"), "user")
+        sent = attributes.take("pydantic_ai.all_messages")
+        span.input = history = messages_of(sent, "user", memo)
         if is_messages(history):
             asked = [at for at, message in enumerate(history) if message["role"] == "user"]
             end = asked[-1] + 1 if asked else len(history)

@@ -4,16 +4,18 @@ from typing import Any
 
 from tracekit.model.blocks import message_from_dict
 from tracekit.model.snapshot import MAX_DEPTH, snapshot
-from tracekit.otel.incoming.attributes import parsed
+from tracekit.otel.incoming.histories import parsed_with_history
+from tracekit.otel.incoming.memo import Memo
 
 _TYPES = ("human", "ai", "system", "tool")
 
 
-def payload_of(value: Any) -> Any:
+def payload_of(value: Any, memo: Memo) -> Any:
     """Safe data from an attribute that may hold JSON, with LangChain's messages made neutral."""
-    data = parsed(value)
-    has_messages = isinstance(value, str) and ('"data"' in value or '"kwargs"' in value)
-    return snapshot(_with_neutral_messages(data, 0) if has_messages else data)
+    if type(value) is str and ('"data"' in value or '"kwargs"' in value):
+        data = parsed_with_history(value, 0, memo, _with_neutral_messages)
+        return snapshot(_with_neutral_messages(data, 0))
+    return snapshot(parsed_with_history(value, 0, memo))
 
 
 def _with_neutral_messages(value: Any, depth: int) -> Any:

@@ -7,7 +7,7 @@ stored once however many spans repeat them.
 
 from typing import Any
 
-from tracekit.model.snapshot import snapshot
+from tracekit.model.snapshot import clean_text, snapshot
 from tracekit.otel.incoming.wire import Origin, WireSpan
 
 KEY = "otel"
@@ -41,10 +41,11 @@ _MOST_INDEXED_ITEMS = 8
 
 
 class OriginNotes:
-    """The metadata that all spans of one origin share."""
+    """What all spans of one origin share."""
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
+        self.project = _project(origin.resource)
         resource = snapshot(origin.resource)
         self.indexed = {key: resource[key] for key in _INDEXED_RESOURCE if key in resource}
         self.sections = [{"resource": resource}] if resource else []
@@ -55,12 +56,25 @@ class OriginNotes:
         }
         if scope := {key: value for key, value in scope.items() if value}:
             self.sections.append({"scope": snapshot(scope)})
+        #: Of a span that has nothing to add.
+        self.metadata = self.indexed | ({KEY: self.sections} if self.sections else {})
+
+
+def _project(resource: dict[str, Any]) -> str | None:
+    for key in ("openinference.project.name", "service.name"):
+        name = resource.get(key)
+        if isinstance(name, str) and name and not name.startswith("unknown_service"):
+            return clean_text(name)
+    return None
 
 
 def metadata_of(
     own: dict[str, Any], unknown: dict[str, Any], wire: WireSpan, notes: OriginNotes
 ) -> dict[str, Any]:
     """`own` is what the application itself called metadata, and `unknown` the other attributes."""
+    is_odd = wire.links or wire.dropped_attributes > 0 or wire.end_ns < wire.start_ns
+    if not (own or unknown or is_odd):
+        return notes.metadata
     indexed = dict(own)
     aside = {KEY: indexed.pop(KEY)} if KEY in indexed else {}
     room = _MOST_INDEXED

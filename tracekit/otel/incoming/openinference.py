@@ -1,24 +1,25 @@
 """Reads OpenInference, the vocabulary of Arize Phoenix's instrumentors."""
 
-from functools import lru_cache
 from typing import Any
 
 from tracekit.model.messages import Message, is_message
-from tracekit.model.snapshot import snapshot
+from tracekit.model.snapshot import MAX_ITEMS, snapshot
 from tracekit.model.span import MODEL_KINDS, Kind, ModelCall, Span
-from tracekit.otel.incoming.attributes import Attributes, parsed, take_rows
+from tracekit.otel.conventions import STEP_KIND
+from tracekit.otel.incoming.attributes import Attributes, parsed
 from tracekit.otel.incoming.content import (
     document_of,
     flattened_message,
-    is_memorable,
     message_of,
+    tool_of,
     tools_of,
 )
+from tracekit.otel.incoming.histories import parsed_with_history
 from tracekit.otel.incoming.langchain_values import payload_of
+from tracekit.otel.incoming.memo import Memo
+from tracekit.otel.incoming.rows import read_row, read_rows, take_rows
 from tracekit.otel.incoming.usage import UsageKeys, read_usage
 from tracekit.otel.incoming.wire import WireSpan
-
-KIND_KEY = "openinference.span.kind"
 
 _KINDS: dict[str, Kind] = {
     "AGENT": "agent",
@@ -43,41 +44,45 @@ _USAGE = UsageKeys(
 
 
 def kind_of(wire: WireSpan) -> Kind | None:
-    if KIND_KEY in wire.attributes:
-        return _KINDS.get(str(wire.attributes[KIND_KEY]).upper(), "chain")
+    if STEP_KIND in wire.attributes:
+        return _KINDS.get(str(wire.attributes[STEP_KIND]).upper(), "chain")
     return "llm" if _USAGE.input[0] in wire.attributes else None
 
 
-def read(span: Span, attributes: Attributes) -> None:
-    if str(attributes.rest.get(KIND_KEY)).upper() in _KINDS:
-        attributes.take(KIND_KEY)
-    span.metadata |= attributes.structure("metadata", dict) or {}
-    span.tags += map(str, snapshot(attributes.structure("tag.tags", list) or []))
+def read(span: Span, attributes: Attributes, memo: Memo) -> None:
+    if str(attributes.rest.get(STEP_KIND)).upper() in _KINDS:
+        attributes.take(STEP_KIND)
+    if metadata := attributes.structure("metadata", dict):
+        span.metadata |= metadata
+    if tags := attributes.structure("tag.tags", list):
+        span.tags += map(str, snapshot(tags))
     span.usage = read_usage(attributes, _USAGE, has_output=span.kind != "embedding")
-    if span.kind in MODEL_KINDS or span.usage:
-        _read_call(span, attributes)
     if span.kind == "llm":
-        span.input = _messages(attributes, "llm.input_messages.", "user") or _prompts(attributes)
-        span.output = _messages(attributes, "llm.output_messages.", "assistant") or None
+        sent = read_rows(attributes.rest, "llm.input_messages.", _message, memo)
+        span.input = sent or _prompts(attributes)
+        replies = take_rows(attributes.rest, "llm.output_messages.")
+        span.output = [_reply(row, memo) for row in replies] or None
     elif span.kind == "embedding":
         _read_embeddings(span, attributes)
     elif span.kind == "retriever":
-        rows = attributes.rows("retrieval.documents.")
+        rows = take_rows(attributes.rest, "retrieval.documents.")
         span.output = snapshot([document_of(_without("document.", row)) for row in rows]) or None
     elif span.kind == "tool":
         span.name = attributes.text("tool.name") or span.name
         span.tool_call_id = attributes.text("tool.id", "tool_call.id")
     elif span.kind == "agent":
         span.name = attributes.text("agent.name") or span.name
+    if span.kind in MODEL_KINDS or span.usage:
+        _read_call(span, attributes, memo)
     if span.input is None:
-        span.input = _payload(attributes, "input")
+        span.input = _payload(attributes, "input.value", "input.mime_type", memo)
     if span.output is None:
-        span.output = _payload(attributes, "output")
+        span.output = _payload(attributes, "output.value", "output.mime_type", memo)
     _read_langchain(span)
     # A model's raw request repeats its history. Parsed, the repeated parts are stored once.
     for key in ("input.value", "output.value"):
         if key in attributes.rest:
-            attributes.rest[key] = parsed(attributes.rest[key])
+            attributes.rest[key] = parsed_with_history(attributes.rest[key], 1, memo)
 
 
 def _read_langchain(span: Span) -> None:
@@ -92,54 +97,67 @@ def _read_langchain(span: Span) -> None:
             span.output = result.take("response")
 
 
-def _read_call(span: Span, attributes: Attributes) -> None:
+def _read_call(span: Span, attributes: Attributes, memo: Memo) -> None:
     key = f"{'embedding' if span.kind == 'embedding' else 'llm'}.invocation_parameters"
-    parameters = Attributes(attributes.structure(key, dict) or {})
-    offered = parameters.structure("tools", list)
-    listed = [row.get("tool.json_schema", row) for row in attributes.rows("llm.tools.")]
+    if request := memo.of_text(_request, attributes.rest.get(key)):
+        attributes.take(key)
+    model, offered, parameters = request or (None, [], {})
+    listed = read_rows(attributes.rest, "llm.tools.", _tool, memo)
     span.call = ModelCall(
         provider=attributes.text("llm.provider", "llm.system"),
-        request_model=parameters.text("model", "model_name"),
-        tools=tools_of(listed or offered or []),
+        request_model=model,
+        tools=listed[:MAX_ITEMS] or tools_of(offered, memo),
         finish_reason=attributes.text("llm.finish_reason"),
-        parameters=snapshot({k: v for k, v in parameters.rest.items() if v is not None}),
+        parameters=parameters,
+        streamed=parameters.get("stream") is True,
     )
-    named = attributes.text("llm.model_name", "embedding.model_name")
-    span.model = named or span.call.request_model
+    span.model = attributes.text("llm.model_name", "embedding.model_name") or model
+
+
+def _request(sent: Any) -> tuple[str | None, list[Any], dict[str, Any]] | None:
+    """The model, the tools and the other parameters."""
+    if not isinstance(values := parsed(sent), dict):
+        return None
+    parameters = Attributes(values)
+    model, tools = parameters.text("model", "model_name"), parameters.structure("tools", list)
+    return model, tools or [], snapshot({k: v for k, v in parameters.rest.items() if v is not None})
+
+
+def _tool(row: dict[str, Any]) -> dict[str, Any]:
+    return tool_of(row.get("tool.json_schema", row))
 
 
 def _read_embeddings(span: Span, attributes: Attributes) -> None:
-    rows = attributes.rows("embedding.embeddings.")
+    rows = take_rows(attributes.rest, "embedding.embeddings.")
     span.input = snapshot([r["embedding.text"] for r in rows if "embedding.text" in r]) or None
     vectors = [v for row in rows if isinstance(v := row.get("embedding.vector"), list)]
     if vectors:
         span.output = {"vectors": len(vectors), "dimensions": len(vectors[0])}
 
 
-def _payload(attributes: Attributes, side: str) -> Any:
-    if f"{side}.value" not in attributes.rest:
+def _payload(attributes: Attributes, key: str, type_key: str, memo: Memo) -> Any:
+    if key not in attributes.rest:
         return None
-    is_text = attributes.take(f"{side}.mime_type") == "text/plain"
-    return (snapshot if is_text else payload_of)(attributes.take(f"{side}.value"))
+    value, is_text = attributes.take(key), attributes.take(type_key) == "text/plain"
+    return snapshot(value) if is_text else payload_of(value, memo)
 
 
 def _prompts(attributes: Attributes) -> list[Message] | None:
     prompts = attributes.structure("llm.prompts", list) or [
-        row.get("prompt.text", row) for row in attributes.rows("llm.prompts.")
+        row.get("prompt.text", row) for row in take_rows(attributes.rest, "llm.prompts.")
     ]
     return [message_of(prompt, "user") for prompt in prompts] or None
 
 
-def _messages(attributes: Attributes, prefix: str, role: str) -> list[Message]:
-    messages = []
-    for row in attributes.rows(prefix):
-        read = _remembered if is_memorable(row.values()) else _message
-        messages.append(read(row.pop("message.role", None) or role, *row.items()))
-    return messages
+def _reply(row: dict[str, Any], memo: Memo) -> Message:
+    if not row.get("message.role"):
+        return _message(row, "assistant")
+    return read_row(row, _message, memo)  # as it is the next call's input
 
 
-def _message(role: Any, *pairs: tuple[str, Any]) -> Message:
-    row = {key.removeprefix("message."): value for key, value in pairs}
+def _message(sent: dict[str, Any], role: str = "user") -> Message:
+    role = sent.pop("message.role", None) or role
+    row = _without("message.", sent)
     fields = {key: row.pop(key, None) for key in ("role", "name", "content", "tool_call_id")}
     if row:
         if blocks := [_block(_without("message_content.", b)) for b in take_rows(row, "contents.")]:
@@ -152,10 +170,6 @@ def _message(role: Any, *pairs: tuple[str, Any]) -> Message:
             arguments = row.pop("function_call_arguments_json", None)
             fields["function_call"] = {"name": name, "arguments": arguments}
     return flattened_message(fields, row, role)
-
-
-# An agent resends its history with every call. Each message is rebuilt only once.
-_remembered = lru_cache(maxsize=2048)(_message)
 
 
 def _block(block: dict[str, Any]) -> dict[str, Any]:

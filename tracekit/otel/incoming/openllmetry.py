@@ -1,15 +1,20 @@
 """Reads what OpenLLMetry, Traceloop's vocabulary, adds to the GenAI conventions."""
 
+import re
 from typing import Any
 
 from tracekit.model.messages import Message
-from tracekit.model.snapshot import snapshot
+from tracekit.model.snapshot import MAX_ITEMS, snapshot
 from tracekit.model.span import MODEL_KINDS, Kind, ModelCall, Span
-from tracekit.otel.incoming.attributes import Attributes, parsed, take_rows
-from tracekit.otel.incoming.content import flattened_message, tools_of
+from tracekit.otel.incoming.attributes import Attributes, parsed
+from tracekit.otel.incoming.content import flattened_message, tool_of
 from tracekit.otel.incoming.langchain_values import payload_of
+from tracekit.otel.incoming.memo import Memo
+from tracekit.otel.incoming.rows import read_rows, take_rows
 from tracekit.otel.incoming.wire import WireEvent, WireSpan
 
+#: Every key read here has one of these in it.
+_WORDS = re.compile(r"traceloop\.|llm\.|gen_ai\.(?:prompt|completion|is_streaming)")
 _SPAN_KINDS: dict[str, Kind] = {
     "workflow": "chain",
     "task": "chain",
@@ -26,37 +31,42 @@ def kind_of(wire: WireSpan) -> Kind | None:
     return _REQUEST_KINDS.get(str(request)) or _SPAN_KINDS.get(str(kind))
 
 
-def read(span: Span, attributes: Attributes, events: list[WireEvent], start_ns: int) -> None:
+def read(
+    span: Span, attributes: Attributes, events: list[WireEvent], start_ns: int, memo: Memo
+) -> None:
     """Fill in what is still missing from the span. Events that are understood are removed."""
+    if not (events or attributes.mentions(_WORDS)):
+        return
     span.metadata |= attributes.under("traceloop.association.properties.")
     if span.kind in MODEL_KINDS:
         span.call = span.call or ModelCall()
-        _read_call(span, span.call, attributes)
+        _read_call(span, span.call, attributes, memo)
         _read_chunks(span.call, events, start_ns)
         return
     if str(attributes.rest.get("traceloop.span.kind")) in _SPAN_KINDS:
         attributes.take("traceloop.span.kind")
         span.name = attributes.text("traceloop.entity.name") or span.name
     if span.input is None:
-        span.input = _arguments(payload_of(attributes.take("traceloop.entity.input")))
+        span.input = _arguments(payload_of(attributes.take("traceloop.entity.input"), memo))
     if span.output is None:
-        span.output = payload_of(attributes.take("traceloop.entity.output"))
+        span.output = payload_of(attributes.take("traceloop.entity.output"), memo)
 
 
-def _read_call(span: Span, call: ModelCall, attributes: Attributes) -> None:
+def _read_call(span: Span, call: ModelCall, attributes: Attributes, memo: Memo) -> None:
     if str(attributes.rest.get("llm.request.type")) in _REQUEST_KINDS:
         attributes.take("llm.request.type")
     call.streamed |= attributes.take("llm.is_streaming", "gen_ai.is_streaming") is True
-    call.tools = call.tools or tools_of(attributes.rows("llm.request.functions."))
+    if not call.tools:
+        call.tools = read_rows(attributes.rest, "llm.request.functions.", tool_of, memo)[:MAX_ITEMS]
     for name in _PARAMETERS:
         if (value := attributes.take(f"llm.{name}")) is not None:
-            call.parameters[name.removeprefix("chat.")] = snapshot(value)
-    if span.input is None and (prompts := attributes.rows("gen_ai.prompt.")):
-        if span.kind == "embedding":
-            span.input = snapshot([row.get("content", row) for row in prompts])
-        else:
-            span.input = [_message(row, "user") for row in prompts]
-    if span.output is None and (choices := attributes.rows("gen_ai.completion.")):
+            call.parameters = call.parameters | {name.removeprefix("chat."): snapshot(value)}
+    if span.input is None and span.kind == "embedding":
+        rows = take_rows(attributes.rest, "gen_ai.prompt.")
+        span.input = snapshot([row.get("content", row) for row in rows]) or None
+    elif span.input is None:
+        span.input = read_rows(attributes.rest, "gen_ai.prompt.", _message, memo) or None
+    if span.output is None and (choices := take_rows(attributes.rest, "gen_ai.completion.")):
         call.finish_reason = Attributes(choices[0]).text("finish_reason")
         span.output = [_message(row, "assistant") for row in choices]
 
@@ -67,9 +77,10 @@ def _read_chunks(call: ModelCall, events: list[WireEvent], start_ns: int) -> Non
         events[:] = [event for event in events if event.name not in _CHUNK_EVENTS]
         if 0 < start_ns <= min(times) < 2**64:
             call.time_to_first_token = (min(times) - start_ns) / 1e9
+            call.streamed = True
 
 
-def _message(row: dict[str, Any], role: str) -> Message:
+def _message(row: dict[str, Any], role: str = "user") -> Message:
     row.pop("finish_reason", None)
     fields = {key: row.pop(key, None) for key in ("role", "name", "content", "tool_call_id")}
     fields["tool_calls"] = take_rows(row, "tool_calls.")

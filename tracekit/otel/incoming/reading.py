@@ -14,11 +14,13 @@ from tracekit.model.span import MODEL_KINDS, Event, Kind, Span
 from tracekit.otel import own_attributes
 from tracekit.otel.incoming import genai, openinference, openllmetry
 from tracekit.otel.incoming.attributes import Attributes
+from tracekit.otel.incoming.memo import Memo
 from tracekit.otel.incoming.metadata import OriginNotes, metadata_of
 from tracekit.otel.incoming.outcome import read_outcome
 from tracekit.otel.incoming.wire import WireEvent, WireSpan
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _is_trace_id = re.compile("(?!0+$)[0-9a-f]{32}").fullmatch
 _is_span_id = re.compile("(?!0+$)[0-9a-f]{16}").fullmatch
 _READING = Guard("reading a received span")
@@ -33,14 +35,14 @@ class Received:
 
 def read_spans(sent: Iterable[WireSpan]) -> Received:
     received = Received()
-    notes = None
+    notes, memo = None, Memo()
     for wire in sent:
         if flaw := _flaw_of(wire):
             received.rejected[flaw] += 1
             continue
         if notes is None or notes.origin is not wire.origin:
             notes = OriginNotes(wire.origin)
-        received.spans.append(_read_or_keep(wire, notes))
+        received.spans.append(_read_or_keep(wire, notes, memo))
     return received
 
 
@@ -60,27 +62,28 @@ def _flaw_of(wire: WireSpan) -> str | None:
     return None
 
 
-def _read_or_keep(wire: WireSpan, notes: OriginNotes) -> Span:
+def _read_or_keep(wire: WireSpan, notes: OriginNotes, memo: Memo) -> Span:
     with _READING:
-        return _read(wire, notes)
+        return _read(wire, notes, memo)
     # A fault of ours costs the span its interpretation, not the batch its place in the store.
-    span = _outline(wire)
+    span = _outline(wire, notes)
     span.metadata = metadata_of({}, wire.attributes, wire, notes)
     return span
 
 
-def _read(wire: WireSpan, notes: OriginNotes) -> Span:
-    span = _outline(wire)
+def _read(wire: WireSpan, notes: OriginNotes, memo: Memo) -> Span:
+    span = _outline(wire, notes)
     attributes, events = Attributes(wire.attributes), wire.events[:]
     inferred = openinference.kind_of(wire)
     span.kind = inferred or _most_specific(wire) or "chain"
     if inferred:
-        openinference.read(span, attributes)
-    openllmetry.read(span, attributes, events, wire.start_ns)
-    genai.read(span, attributes, events)
+        openinference.read(span, attributes, memo)
+    openllmetry.read(span, attributes, events, wire.start_ns, memo)
+    genai.read(span, attributes, events, memo)
     read_outcome(span, wire, attributes, events)
     _label(span, attributes)
-    span.events = [_event(event, span) for event in events[:MAX_ITEMS]]
+    if events:
+        span.events = [_event(event, span) for event in events[:MAX_ITEMS]]
     span.metadata = metadata_of(span.metadata, attributes.rest, wire, notes)
     if own_attributes.is_ours(wire.attributes):
         span = _restore(span, wire)
@@ -107,13 +110,12 @@ def _restore(span: Span, wire: WireSpan) -> Span:
 
 
 def _label(span: Span, attributes: Attributes) -> None:
-    own = Attributes(span.metadata)
-    span.session = (
-        attributes.text("session.id")
-        or span.session
-        or own.text("session_id", "thread_id", "conversation_id")
-    )
-    span.user = attributes.text("user.id", "enduser.id") or own.text("user_id")
+    span.session = attributes.text("session.id") or span.session
+    span.user = attributes.text("user.id", "enduser.id")
+    if span.metadata:
+        own = Attributes(span.metadata)
+        span.session = span.session or own.text("session_id", "thread_id", "conversation_id")
+        span.user = span.user or own.text("user_id")
 
 
 def _most_specific(wire: WireSpan) -> Kind | None:
@@ -122,7 +124,7 @@ def _most_specific(wire: WireSpan) -> Kind | None:
     return declared if declared not in (None, "chain") else genai.kind_of(wire)
 
 
-def _outline(wire: WireSpan) -> Span:
+def _outline(wire: WireSpan, notes: OriginNotes) -> Span:
     start = _time(wire.start_ns or wire.end_ns)
     has_parent = wire.parent_id.strip("0") and wire.parent_id != wire.id
     return Span(
@@ -133,16 +135,8 @@ def _outline(wire: WireSpan) -> Span:
         status="ok",
         start=start,
         end=max(start, _time(wire.end_ns)),
-        project=_project(wire),
+        project=notes.project,
     )
-
-
-def _project(wire: WireSpan) -> str | None:
-    for key in ("openinference.project.name", "service.name"):
-        name = wire.origin.resource.get(key)
-        if isinstance(name, str) and name and not name.startswith("unknown_service"):
-            return clean_text(name)
-    return None
 
 
 def _event(event: WireEvent, span: Span) -> Event:
@@ -155,4 +149,4 @@ def _is_time(nanoseconds: int) -> bool:
 
 
 def _time(nanoseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=nanoseconds // 1000)
+    return _EPOCH + _MICROSECOND * (nanoseconds // 1000)

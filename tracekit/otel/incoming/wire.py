@@ -27,7 +27,7 @@ class Origin:
     scope_attributes: dict[str, Any]
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class WireSpan:
     """Nothing here has been checked. Ids are lower-case text, meant to be hexadecimal."""
 
