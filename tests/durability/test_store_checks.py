@@ -37,6 +37,15 @@ def test_finds_damage(store_path):
     assert (status, found["Integrity"]) == (1, f"trace {trace_id(1)} lacks spans")
 
 
+def test_only_an_untested_version_is_called_old(tmp_path, monkeypatch):
+    for name, release in (("langchain_core", "0.3.86"), ("langgraph", "0.2.1")):
+        (folder := tmp_path / f"{name}-{release}.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Name: {name}\nVersion: {release}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    _, found = doctor()
+    assert (found["langchain-core"], "older" in found["langgraph"]) == ("0.3.86", True)
+
+
 def test_leaves_a_wrong_path_alone(tmp_path):
     path = tmp_path / "notes"
     assert "does not exist" in doctor("--store", str(path))[1]["Store"]

@@ -1,6 +1,7 @@
 """The checks of `tracekit doctor`. Each yields results, and each problem has a remedy."""
 
 import os
+import re
 import shutil
 import socket
 from collections.abc import Iterator
@@ -24,8 +25,8 @@ from tracekit.store.store import Store
 
 _LITTLE_ROOM = 100 * 10**6
 _OLD_PRICES = 60
-#: The oldest major version that is traced.
-_INTEGRATIONS = {"langchain-core": 1, "langgraph": 1, "openai": 3, "anthropic": 2}
+#: The oldest version that is tested.
+_INTEGRATIONS = {"langchain-core": "0.3", "langgraph": "0.6", "openai": "3", "anthropic": "2"}
 
 
 class Result(NamedTuple):
@@ -99,12 +100,15 @@ def integrations() -> Iterator[Result]:
         except PackageNotFoundError:
             yield Result("ok", name, "not installed")
             continue
-        major = installed.partition(".")[0]
-        if major.isdigit() and int(major) < oldest:
+        if _numbers(installed) < _numbers(oldest):
             text = f"{installed} is older than any that is tested"
             yield Result("note", name, text, f"Run `pip install '{name}>={oldest}'`.")
         else:
             yield Result("ok", name, installed)
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", release)]
 
 
 def price_table() -> Iterator[Result]:

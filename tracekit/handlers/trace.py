@@ -12,7 +12,6 @@ from tracekit.core.scope import Block, Scope, checked_handlers
 from tracekit.faults import Guard
 from tracekit.model.span import Span
 from tracekit.model.trace import Trace, build_trace
-from tracekit.otel import endpoint
 from tracekit.privacy import policy
 from tracekit.privacy.choices import Redact
 from tracekit.store.location import Location, resolve_location, set_default_location
@@ -77,6 +76,8 @@ class TraceHandler(Handler):
 
 
 def _automatic_exporter(location: str) -> Handler | None:
+    from tracekit.otel import endpoint  # slow to import
+
     if not endpoint.is_requested("traces"):
         return None
     if endpoint.traces_url(location) == endpoint.from_environment("traces").url:

@@ -9,10 +9,8 @@ from tracekit.core.handler import Handler
 from tracekit.core.open_call import OpenCall
 from tracekit.core.scope import Block, Scope
 from tracekit.cost.billing import warm_up
-from tracekit.handlers.limits import Limits
 from tracekit.model.span import Span
 from tracekit.model.totals import Totals, is_unpriced, is_unsent
-from tracekit.model.totals_table import dearest_first, html_table, text_table
 from tracekit.threads import start_thread
 
 UNKNOWN_MODEL = "unknown"
@@ -35,6 +33,8 @@ class UsageHandler(Handler):
         max_tokens: int | None = None,
         max_calls: int | None = None,
     ) -> None:
+        from tracekit.handlers.limits import Limits  # slow to import
+
         self._limits = Limits(max_cost, max_tokens, max_calls)
         self._has_budget = self._limits != Limits()
         #: The calls admitted and not known to be free, and the ids of those still in flight.
@@ -162,9 +162,13 @@ class UsageHandler(Handler):
         return self._total.estimated_calls
 
     def __repr__(self) -> str:
+        from tracekit.model.totals_table import dearest_first, text_table
+
         return text_table("Model", dearest_first(self.by_model), self._total)
 
     def _repr_html_(self) -> str:
+        from tracekit.model.totals_table import dearest_first, html_table
+
         return html_table("Model", dearest_first(self.by_model), self._total)
 
 
