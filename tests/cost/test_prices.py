@@ -209,6 +209,21 @@ def test_fork_while_the_table_loads(tmp_path):
     assert run_python(tmp_path, source).stdout.split() == ["0.0075", "0.0075"]
 
 
+def test_a_call_is_priced_at_exit_though_nothing_was_loaded(tmp_path):
+    source = """
+        import atexit, sys, tracekit
+
+        class Keeper(tracekit.Handler):
+            def on_span_end(self, span):
+                atexit.register(lambda: print(span.cost))
+
+        with tracekit.use_handlers(Keeper()), tracekit.span("call", kind="llm") as span:
+            span.model, span.usage = "gpt-4o", tracekit.Usage(1000, 500)
+        print("tracekit.cost.pricing" in sys.modules)
+    """
+    assert run_python(tmp_path, source).stdout.split() == ["False", "0.0075"]
+
+
 def test_searches_without_any_rate_make_the_price_uncertain():
     tracekit.set_price("acme", input=1, output=2)
     tracekit.set_price("local", free=True)

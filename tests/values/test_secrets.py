@@ -101,6 +101,18 @@ def test_credentials_are_found_in_text(template, secret):
 
 
 @pytest.mark.parametrize(
+    "start",
+    [
+        *("sk-", "xoxb-", "xai-", "pplx-", "tvly-", "glpat-", "nvapi-", "ghs_", "github_pat_"),
+        *("hf_", "gsk_", "r8_", "npm_", "lsv2_pt_", "pcsk_", "whsec_", "sk_live_", "rk_test_"),
+        "ya29.",
+    ],
+)
+def test_each_vendors_keys_are_found(start):
+    assert scrub_text(f"{start}{NOISE}") == HIDDEN
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "The bearer instruments need basic understanding. Reset your password: click here.",
@@ -131,6 +143,12 @@ def test_a_value_once_met_under_a_key_is_found_anywhere():
     for n in range(1000):
         snapshot({"api_key": f"{NOISE}{n}"})
     assert len(credentials._remembered) == 64
+
+
+def test_a_key_once_found_harmless_is_hidden_when_it_becomes_known():
+    assert scrub({NOISE: 1}) == {NOISE: 1}
+    snapshot({"api_key": NOISE})
+    assert scrub({NOISE: 1}) == {HIDDEN: 1}
 
 
 def test_the_environments_credentials_are_found(monkeypatch):

@@ -70,8 +70,7 @@ def _is_missing(said: list[str], question: str, calls: list[Span]) -> bool:
 
 def _given_history(view: RunView) -> list[str]:
     for span in view.spans:
-        values = span.input
-        if isinstance(values, dict) and not _HISTORY_KEYS.isdisjoint(values):
+        if isinstance(values := span.input, dict) and not _HISTORY_KEYS.isdisjoint(values):
             for key in sorted(_HISTORY_KEYS.intersection(values)):
                 if span.kind in ("agent", "chain") and (texts := _turns(values[key])):
                     return texts

@@ -82,10 +82,18 @@ class RunView:
         self.spans = trace.spans
         self.by_id: dict[str, Span] = {}
         self.by_kind: dict[Kind, list[Span]] = defaultdict(list)
+        self.failures: list[Span] = []
+        self.eventful: list[Span] = []
+        self._parentless: list[Span] = []
         for span in self.spans:
             self.by_id[span.id] = span
             self.by_kind[span.kind].append(span)
-        self.failures = [span for span in self.spans if span.error]
+            if span.error:
+                self.failures.append(span)
+            if span.events:
+                self.eventful.append(span)
+            if span.parent_id is None:
+                self._parentless.append(span)
         self.calls = model_calls(self.by_kind["llm"])
         #: Each tool call that a model made, with that model's span.
         self.requests = _requests(self.calls)
@@ -99,8 +107,7 @@ class RunView:
 
     @property
     def root(self) -> Span:
-        tops = [span for span in self.spans if span.parent_id is None]
-        return tops[0] if len(tops) == 1 else self.trace.root
+        return self._parentless[0] if len(self._parentless) == 1 else self.trace.root
 
     def ancestors(self, span: Span) -> Iterator[Span]:
         for _ in self.spans:  # received spans may form a cycle
@@ -111,6 +118,8 @@ class RunView:
     def actor_of(self, span: Span) -> str | None:
         """The id of the agent or tool on whose behalf a span runs."""
         actors, above = self._actors, span.parent_id
+        if above in actors:
+            return actors[above]
         passed = []
         while above not in actors:
             actors[above] = None  # which ends the climb if received spans form a cycle
@@ -133,6 +142,8 @@ class RunView:
 
     def innermost(self, spans: Sequence[Span]) -> list[Span]:
         """An error shows on every span that it passes; these are where it began."""
+        if not spans:
+            return []
         above = self.ids_above(spans)
         return [span for span in spans if span.id not in above]
 
