@@ -2,24 +2,15 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Select,
-    bindparam,
-    or_,
-    select,
-    true,
-    tuple_,
-)
+from sqlalchemy import ColumnElement, Connection, Select, or_, select, true, tuple_
 
 from tracekit.store.columns import clamp, label, split_dollars, to_microseconds
+from tracekit.store.integers import among, joined, split
 from tracekit.store.query import Filter
 from tracekit.store.schema import (
     daily_tool_sums,
@@ -56,28 +47,46 @@ _DATED = r"([-@](\d{4}-\d{2}-\d{2}|\d{8}|\d{4}))?"
 _FEW = 300
 
 
-def condition_of(connection: Connection, term: Filter, *, paging: bool = True) -> Condition:
-    """With `paging`, it suits a statement that stops after its first few traces."""
+def condition_of(connection: Connection, term: Filter) -> Condition:
+    """For a statement that stops after its first few traces."""
     members = _members(connection, term)
     if members is None:
-        condition = _on_columns(term)
-        # Not `NOT`, which would also drop the traces that have no such value.
-        return condition.is_not(true()) if term.negated else condition
-    if not paging and not term.negated:
-        return traces.c.pk.in_(members)
+        return _on_columns(term)
     # A few keys lead to their traces. Many fill a page sooner than they could be collected.
     keys = connection.scalars(members.limit(_FEW)).all()
     if len(keys) < _FEW:
-        # Written out, since the number of parameters is limited.
-        condition = traces.c.pk.in_(
-            bindparam(None, keys, BigInteger, expanding=True, literal_execute=True)
-        )
+        condition = among(traces.c.pk, keys)
     else:
         condition = members.where(members.selected_columns[0] == traces.c.pk).exists()
     return ~condition if term.negated else condition
 
 
+def filtered_keys(connection: Connection, terms: Iterable[Filter]) -> set[int]:
+    """Of all the traces that meet these terms. Most terms need only an index."""
+    conditions, wanted, unwanted = [], [], []
+    for term in terms:
+        if (members := _members(connection, term)) is None:
+            conditions.append(_on_columns(term))
+        elif term.negated:
+            unwanted.append(_keys(connection, members))
+        else:
+            wanted.append(_keys(connection, members))
+    if conditions or not wanted:
+        wanted.append(_keys(connection, select(traces.c.pk).where(*conditions)))
+    return set(wanted[0]).intersection(*wanted[1:]).difference(*unwanted)
+
+
+def _keys(connection: Connection, members: Select[Any]) -> list[int]:
+    return split(connection.scalar(members.with_only_columns(joined(members.selected_columns[0]))))
+
+
 def _on_columns(term: Filter) -> Condition:
+    condition = _comparison(term)
+    # Not `NOT`, which would also drop the traces that have no such value.
+    return condition.is_not(true()) if term.negated else condition
+
+
+def _comparison(term: Filter) -> Condition:
     name, value = term.name, term.value
     if isinstance(value, datetime):
         return _OPERATORS[">=" if name == "since" else "<"](

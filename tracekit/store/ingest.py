@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from tracekit.model.preview import answer_of, question_of
 from tracekit.model.span import Span
-from tracekit.model.trace import DEFAULT_PROJECT
 from tracekit.store import schema, sums
 from tracekit.store.columns import clamp, storable
 from tracekit.store.contents import load_contents
@@ -96,10 +95,7 @@ def write(connection: Connection, batch: Batch) -> int:
     keys = fetch_in(connection, "SELECT id, pk FROM traces WHERE id IN", changes)
     by_key = {pk: changes[id] for id, pk in sorted(keys, key=lambda key: key[1])}
     _write_spans(connection, by_key)
-    summed = {
-        pk: (c.summary.root, c.summary.label("project") or DEFAULT_PROJECT, c.summary.tally.sums)
-        for pk, c in by_key.items()
-    }
+    summed = {pk: (each.root, each.labels, each.tally.sums) for pk, (each, _) in by_key.items()}
     sums.save(connection, summed, (row.pk for row in stored.values()))
     return sum(len(change.taken) for change in changes.values())
 
@@ -158,13 +154,14 @@ def _previews(connection: Connection, root: SpanRow, arrival: Arrival | None) ->
 
 def _trace_row(trace_id: str, summary: Summary, previews: tuple[str, ...]) -> tuple[Any, ...]:
     root, tally = summary.root, summary.tally
+    project, session, user = summary.labels
     return (
         trace_id,
         root.name,
-        summary.label("project") or DEFAULT_PROJECT,
+        project,
         root.status,
-        summary.label("session_id"),
-        summary.label("user_id"),
+        session,
+        user,
         root.start_us,
         root.end_us,
         tally.span_count,

@@ -69,7 +69,7 @@ def _entries(source: Table, rows: Iterable[Sequence[Any]]) -> Iterable[tuple[Any
     if source is schema.trace_sums:
         return (
             (start, pk, (project,), (1, *(int(status == s) for s in schema.STATUS_SUMS), *figures))
-            for start, pk, project, status, _duration, *figures in rows
+            for start, pk, project, status, _session, _user, _duration, *figures in rows
         )
     return ((start, pk, (project, name), figures) for name, start, pk, project, *figures in rows)
 

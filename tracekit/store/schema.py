@@ -114,13 +114,13 @@ spans = Table(
 )
 
 # What `sums` keeps for reports. `start_us` is the trace's, and rows lie in the order read.
-CALL_SUMS = (
+TOTALS = (
     *("calls", "successful_calls", "input_tokens", "output_tokens"),
     *("cache_read_tokens", "cache_write_tokens", "reasoning_tokens", "cost_nano", "cost_atto"),
     *("unpriced_calls", "estimated_calls", "uncertain_calls"),
-    # `unvalued_calls` used the provider's cache, and saved an unknown amount.
-    *("saved_nano", "unvalued_calls"),
 )
+# `unvalued_calls` used the provider's cache, and saved an unknown amount.
+CALL_SUMS = (*TOTALS, "saved_nano", "unvalued_calls")
 TOOL_SUMS = ("calls", "errors", "ended_calls", "duration_us")
 
 
@@ -142,9 +142,12 @@ trace_sums = _sums_table(
     "trace_sums",
     None,
     *_required(_TEXT, "status"),
+    *_optional(_TEXT, "session_id", "user_id"),
     *_optional(BigInteger, "duration_us"),
     *_required(BigInteger, *CALL_SUMS),
 )
+# It holds all that a report by user reads, which spares sorting the traces.
+Index("trace_sums_by_user", *trace_sums.c["user_id", "start_us", "trace_pk", "project", *TOTALS])
 model_sums = _sums_table("model_sums", "model", *_required(BigInteger, *CALL_SUMS))
 tool_sums = _sums_table("tool_sums", "tool", *_required(BigInteger, *TOOL_SUMS))
 

@@ -7,9 +7,13 @@ from typing import Any
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Integer,
+    LargeBinary,
     Subquery,
     Table,
     case,
+    cast,
+    func,
     literal_column,
     or_,
     select,
@@ -17,12 +21,15 @@ from sqlalchemy import (
 )
 
 from tracekit.store.columns import label, to_microseconds
-from tracekit.store.filters import condition_of
+from tracekit.store.filters import filtered_keys
+from tracekit.store.integers import among
 from tracekit.store.listing import matching_keys
 from tracekit.store.query import parse
 from tracekit.store.rollups import ROLLUPS
-from tracekit.store.schema import STATUS_SUMS, trace_sums, traces
+from tracekit.store.schema import STATUS_SUMS, hourly_sums, trace_sums, traces
 
+#: Seeking one trace's rows takes as long as passing over those of this many.
+_ROWS_FOR_A_SEEK = 20
 _ONE: ColumnElement[int] = literal_column("1")
 #: The figures of a rollup that a trace's own row only implies.
 _IMPLIED: dict[str, ColumnElement[Any]] = {
@@ -31,15 +38,21 @@ _IMPLIED: dict[str, ColumnElement[Any]] = {
 }
 
 
+def column_of(table: Table, name: str) -> ColumnElement[Any]:
+    """What a row of a table of sums adds to this column of its rollup."""
+    return _IMPLIED[name] if name in _IMPLIED else table.c[name]
+
+
 class Selection:
-    """Words are searched for, and the clock read, once, however many sums are then made."""
+    """The query is answered, and the clock read, once, however many sums are then made."""
 
     def __init__(self, connection: Connection, query: str) -> None:
         parsed = parse(query)
         starts: list[int] = []
         ends: list[int] = []
         self._projects: list[tuple[str, bool]] = []
-        self._conditions: list[ColumnElement[bool]] = []
+        #: Whether the query asks only for times and projects.
+        self.has_rollups = not parsed.words
         for term in parsed.filters:
             if isinstance(term.value, datetime):
                 is_start = (term.name == "since") != term.negated
@@ -47,27 +60,37 @@ class Selection:
             elif term.name == "project":
                 self._projects.append((label(str(term.value)), term.negated))
             else:
-                self._conditions.append(condition_of(connection, term, paging=False))
+                self.has_rollups = False
         self.since, self.until = max(starts, default=None), min(ends, default=None)
-        # Written out, since the number of parameters is limited.
-        found = ", ".join(map(str, matching_keys(connection, parsed))) if parsed.words else None
-        self._keys = None if found is None else found or "NULL"
+        self._keys: list[int] | None = None
+        self._marks: _Marks | None = None
+        if not self.has_rollups:
+            keys = (
+                set(matching_keys(connection, parsed))
+                if parsed.words
+                else filtered_keys(connection, parsed.filters)
+            )
+            if len(keys) * _ROWS_FOR_A_SEEK > _trace_count(connection):
+                self._marks = _Marks(connection, keys)
+            else:
+                self._keys = sorted(keys)
 
     @property
-    def has_rollups(self) -> bool:
-        """Whether the query asks only for times and projects."""
-        return self._keys is None and not self._conditions
+    def is_few(self) -> bool:
+        """Whether the traces are sought one by one. If not, their rows are read in order."""
+        return self._keys is not None
 
     def on(self, table: Table) -> list[ColumnElement[bool]]:
-        conditions = [*self._in_range(table), *self.in_projects(table)]
         if self._keys is not None:
-            conditions.append(table.c.trace_pk.in_([literal_column(self._keys)]))
-        elif self._conditions:
-            matching = select(traces.c.pk).where(*self._conditions, *self._in_range(traces))
-            conditions.append(table.c.trace_pk.in_(matching))
-        return conditions
+            return [among(table.c.trace_pk, self._keys)]
+        after = [] if self.since is None else [table.c.start_us >= self.since]
+        before = [] if self.until is None else [table.c.start_us < self.until]
+        return [*after, *before, *self.at_any_time(table)]
 
-    def in_projects(self, table: Table) -> list[ColumnElement[bool]]:
+    def at_any_time(self, table: Table) -> list[ColumnElement[bool]]:
+        """For rows that are read in order, within a range from `clip`."""
+        if self._marks:
+            return [self._marks.cover(table.c.trace_pk)]
         project = table.c.project
         return [project != name if negated else project == name for name, negated in self._projects]
 
@@ -78,7 +101,7 @@ class Selection:
         """
         rollup, length = ROLLUPS[table]
         names = [column.name for column in rollup.c if column.name != "slot"]
-        by_trace = select(*(_IMPLIED[n] if n in _IMPLIED else table.c[n] for n in names))
+        by_trace = select(*(column_of(table, name) for name in names))
         if not self.has_rollups:
             return by_trace.where(*self.on(table)).subquery()
         whole = select(*(rollup.c[name] for name in names)).where(*self.on(rollup))
@@ -89,7 +112,7 @@ class Selection:
         within = or_(*(trace_sums.c.start_us.between(low, high - 1) for low, high in ranges))
         if table is not trace_sums:  # the only one whose rows lie in order of time
             within = table.c.trace_pk.in_(select(trace_sums.c.trace_pk).where(within))
-        parts = by_trace.where(within, *self.in_projects(table))
+        parts = by_trace.where(within, *self.at_any_time(table))
         return union_all(whole.where(rollup.c.start_us.not_in(split)), parts).subquery()
 
     def clip(self, low: int, high: int) -> tuple[int, int]:
@@ -99,6 +122,21 @@ class Selection:
             high if self.until is None else min(high, self.until),
         )
 
-    def _in_range(self, table: Table) -> list[ColumnElement[bool]]:
-        after = [] if self.since is None else [table.c.start_us >= self.since]
-        return after if self.until is None else [*after, table.c.start_us < self.until]
+
+class _Marks:
+    """A byte for each key in the store: testing one is quicker than searching a list."""
+
+    def __init__(self, connection: Connection, keys: set[int]) -> None:
+        self._first: int = connection.execute(select(func.min(traces.c.pk))).scalar_one()
+        marks = bytearray(max(keys) - self._first + 1)
+        for key in keys:
+            marks[key - self._first] = 1
+        self._marks = bytes(marks)
+
+    def cover(self, key: ColumnElement[int]) -> ColumnElement[bool]:
+        place = cast(key - (self._first - 1), Integer)
+        return func.substr(self._marks, place, _ONE, type_=LargeBinary) > b"\0"
+
+
+def _trace_count(connection: Connection) -> int:
+    return int(connection.scalar(select(func.sum(hourly_sums.c.traces))) or 0)

@@ -13,15 +13,14 @@ from tracekit.store.columns import join_dollars, label, to_time
 from tracekit.store.errors import QueryError
 from tracekit.store.facets import label_facets
 from tracekit.store.reading import spans_of
-from tracekit.store.schema import CALL_SUMS, facets, model_sums, trace_sums, traces
+from tracekit.store.schema import TOTALS, facets, model_sums, trace_sums, traces
 from tracekit.store.selection import Selection
 from tracekit.store.store import Store
 
 _DAY = 86_400 * 10**6
-_LABELS = {"user": traces.c.user_id, "session": traces.c.session_id}
+_LABELS = {"user": trace_sums.c.user_id, "session": trace_sums.c.session_id}
 _GROUPINGS = ("model", "day", "project", *_LABELS, "tag")
 GROUPINGS = (*_GROUPINGS, "meta.KEY")
-_TOTALS = CALL_SUMS[: CALL_SUMS.index("saved_nano")]
 
 Groups = defaultdict[Any, Totals]
 
@@ -56,18 +55,15 @@ def groups_of(connection: Connection, chosen: Selection, by: str) -> dict[str | 
         rows = chosen.rows(trace_sums)
         return dearest_first(_read(connection, _grouped(rows, rows.c.project)))
     if by in _LABELS:
-        sums = _sums(_LABELS[by], chosen).join(traces, traces.c.pk == trace_sums.c.trace_pk)
-        return dearest_first(_read(connection, sums.group_by(_LABELS[by])))
+        return dearest_first(_read(connection, _sums(_LABELS[by], chosen).group_by(_LABELS[by])))
     if by == "tag":
         return dearest_first(_read(connection, _sums_by_facet("tag", chosen)))
     return dearest_first(_by_metadata(connection, label(by), chosen))
 
 
 def totals_of(sums: Sequence[Any]) -> Totals:
-    """From the sums of the first columns of `CALL_SUMS`."""
-    *counts, nano, atto, unpriced, estimated, uncertain = (
-        int(each or 0) for each in sums[: len(_TOTALS)]
-    )
+    """From the sums of the columns `TOTALS`."""
+    *counts, nano, atto, unpriced, estimated, uncertain = map(int, sums)
     fields: list[Any] = [*counts, join_dollars(nano, atto), unpriced, estimated, uncertain]
     return Totals(*fields)
 
@@ -85,11 +81,11 @@ def figures_of(totals: Totals) -> dict[str, Any]:
 
 
 def _grouped(rows: Subquery, key: ColumnElement[Any]) -> Select[Any]:
-    return select(key, *(func.sum(rows.c[name]) for name in _TOTALS)).group_by(key)
+    return select(key, *(func.sum(rows.c[name]) for name in TOTALS)).group_by(key)
 
 
 def _sums(key: ColumnElement[Any], chosen: Selection) -> Select[Any]:
-    figures = (func.sum(trace_sums.c[name]) for name in _TOTALS)
+    figures = (func.sum(trace_sums.c[name]) for name in TOTALS)
     return select(key, *figures).select_from(trace_sums).where(*chosen.on(trace_sums))
 
 

@@ -9,34 +9,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import msgspec
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
-    Text,
+    bindparam,
     cast,
-    column,
     func,
     literal_column,
     select,
-    text,
 )
 
 from tracekit.model.totals import Totals
 from tracekit.store.columns import to_time
+from tracekit.store.integers import joined, split
 from tracekit.store.periods import Step, divide
 from tracekit.store.schema import CALL_SUMS, STATUS_SUMS, TOOL_SUMS, tool_sums, trace_sums
-from tracekit.store.selection import Selection
+from tracekit.store.selection import Selection, column_of
 from tracekit.store.spending import groups_of, totals_of
 from tracekit.store.sql import fetch
 from tracekit.store.store import Store
 
 _COUNTS = ("traces", *STATUS_SUMS, *CALL_SUMS)
-# As one text, which is several times quicker to fetch than a row for each.
-_DURATIONS = func.aggregate_strings(cast(trace_sums.c.duration_us, Text), ",")
+_DURATIONS = joined(trace_sums.c.duration_us)
 
 
 @dataclass(slots=True)
@@ -96,8 +93,7 @@ def statistics(
         if not (extent := _extent(connection, chosen)):
             return None
         step, edges = divide(*extent, zone)
-        counts = _counts(connection, chosen, edges)
-        durations = _durations(connection, chosen, edges)
+        counts, durations = _counts_and_durations(connection, chosen, edges)
         tools = _tools(connection, chosen)
     periods = list(map(_period, pairwise(edges), counts, durations))
     total = [sum(figures) for figures in zip(*counts, strict=True)]
@@ -120,15 +116,11 @@ def metadata_keys(store: Store, limit: int = 200) -> list[str]:
 
 def _extent(connection: Connection, chosen: Selection) -> tuple[int, int] | None:
     """The range that the query names, and where it names none, that of its traces."""
-    start = trace_sums.c.start_us
-    # Alone, each is one step in an index. With other filters, each would be a whole search.
-    ends = [func.min(start), func.max(start)]
-    asked = [[end] for end in ends] if chosen.has_rollups else [ends]
-    first, last = (
-        value
-        for columns in asked
-        for value in connection.execute(select(*columns).where(*chosen.on(trace_sums))).one()
+    ends = (  # asked for apart, each is one step in an index
+        select(end(trace_sums.c.start_us)).where(*chosen.on(trace_sums)).scalar_subquery()
+        for end in (func.min, func.max)
     )
+    first, last = connection.execute(select(*ends)).one()
     if first is None or last is None:
         return None
     now = time.time_ns() // 1000
@@ -139,31 +131,43 @@ def _extent(connection: Connection, chosen: Selection) -> tuple[int, int] | None
     return first if chosen.since is None else chosen.since, last
 
 
-def _counts(connection: Connection, chosen: Selection, edges: list[int]) -> list[list[int]]:
-    rows = chosen.rows(trace_sums, edges[1:-1])
-    key = _period_start(edges[:-1]).label("period")
-    sums = select(key, *(func.sum(rows.c[name]) for name in _COUNTS)).group_by(key)
-    found = {start: list(map(int, counts)) for start, *counts in connection.execute(sums)}
-    return [found.get(edge, [0] * len(_COUNTS)) for edge in edges[:-1]]
-
-
-def _durations(connection: Connection, chosen: Selection, edges: list[int]) -> list[list[int]]:
-    """Each period's, in order. Percentiles are exact, so this reads a number for each trace."""
-    if chosen.has_rollups:  # rows lie in order of time, so this spares the database a sort
-        ranges = ((period[0], *chosen.clip(*period)) for period in pairwise(edges))
-        listed = (
-            f"SELECT {edge} AS edge, {low} AS low, {high} AS high" for edge, low, high in ranges
-        )
-        periods = text(" UNION ALL ".join(listed)).columns(*map(column, ("edge", "low", "high")))
-        edge, low, high = periods.subquery().c
-        within = (trace_sums.c.start_us >= low, trace_sums.c.start_us < high)
-        one = select(_DURATIONS).where(*within, *chosen.in_projects(trace_sums))
-        statement = select(edge, one.scalar_subquery())
+def _counts_and_durations(
+    connection: Connection, chosen: Selection, edges: list[int]
+) -> tuple[list[list[int]], list[list[int]]]:
+    """Each period's. Percentiles are exact, so this reads a duration for each trace."""
+    if chosen.has_rollups:
+        rows = chosen.rows(trace_sums, edges[1:-1])
+        counts = _by_period(connection, edges, [func.sum(rows.c[name]) for name in _COUNTS])
+        durations = _over_traces(connection, chosen, edges, [_DURATIONS])
     else:
-        key = _period_start(edges[:-1]).label("period")
-        statement = select(key, _DURATIONS).where(*chosen.on(trace_sums)).group_by(key)
-    found = {row[0]: row[1] for row in connection.execute(statement)}
-    return [sorted(msgspec.json.decode(f"[{found.get(at) or ''}]")) for at in edges[:-1]]
+        sums = [func.sum(column_of(trace_sums, name)) for name in _COUNTS]
+        counts = durations = _over_traces(connection, chosen, edges, [*sums, _DURATIONS])
+    return (
+        [[int(count or 0) for count in row[: len(_COUNTS)]] for row in counts],
+        [sorted(split(row[-1])) for row in durations],
+    )
+
+
+def _over_traces(
+    connection: Connection, chosen: Selection, edges: list[int], aggregates: list[Any]
+) -> list[Sequence[Any]]:
+    if chosen.is_few:
+        return _by_period(connection, edges, aggregates, *chosen.on(trace_sums))
+    # Rows lie in order of time, so asking for one period after another spares a sort.
+    start = trace_sums.c.start_us
+    within = (start >= bindparam("low"), start < bindparam("high"))
+    statement = select(*aggregates).where(*within, *chosen.at_any_time(trace_sums))
+    ranges = (chosen.clip(*period) for period in pairwise(edges))
+    return [connection.execute(statement, {"low": low, "high": high}).one() for low, high in ranges]
+
+
+def _by_period(
+    connection: Connection, edges: list[int], aggregates: list[Any], *where: ColumnElement[bool]
+) -> list[Sequence[Any]]:
+    key = _period_start(edges[:-1]).label("period")
+    statement = select(key, *aggregates).where(*where).group_by(key)
+    found = {row[0]: row[1:] for row in connection.execute(statement)}
+    return [found.get(edge, [None] * len(aggregates)) for edge in edges[:-1]]
 
 
 def _period_start(starts: list[int]) -> ColumnElement[int]:

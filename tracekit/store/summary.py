@@ -9,9 +9,10 @@ from operator import attrgetter
 import msgspec
 from sqlalchemy import Connection
 
+from tracekit.model.trace import DEFAULT_PROJECT
 from tracekit.store.span_rows import SELECT_ROWS, SpanRow
 from tracekit.store.sql import fetch, fetch_in
-from tracekit.store.sums import Sums
+from tracekit.store.sums import Labels, Sums
 
 _KIND_BITS = {"llm": 1, "embedding": 2}
 _ANY_KIND = 3
@@ -79,9 +80,14 @@ class Summary:
         assert row
         return row
 
-    def label(self, name: str) -> str | None:
-        first = self.tally.labels.get(name)
-        return getattr(self.root, name) or (first[2] if first else None)
+    @property
+    def labels(self) -> Labels:
+        """The root's, or else those of the first span that has one."""
+        root, firsts = self.root, self.tally.labels
+        project, session, user = (
+            getattr(root, name) or (firsts[name][2] if name in firsts else None) for name in _LABELS
+        )
+        return project or DEFAULT_PROJECT, session, user
 
     def _elect(self, rows: list[SpanRow]) -> bool:
         """Choose the root. False if it may now be any of the stored spans."""

@@ -12,12 +12,15 @@ from sqlalchemy import Connection, Table
 
 from tracekit.store import rollups
 from tracekit.store.columns import clamp
-from tracekit.store.schema import model_sums, tool_sums, trace_sums
+from tracekit.store.schema import CALL_SUMS, model_sums, tool_sums, trace_sums
 from tracekit.store.span_rows import SpanRow
 from tracekit.store.sql import chunks, fetch, in_dialect, insert_missing
 
 TABLES = (trace_sums, model_sums, tool_sums)
-_COST = 7
+_COST = CALL_SUMS.index("cost_nano")
+
+#: A trace's project, session and user.
+Labels = tuple[str, str | None, str | None]
 
 
 class Sums(msgspec.Struct, omit_defaults=True):
@@ -53,17 +56,19 @@ class Sums(msgspec.Struct, omit_defaults=True):
 
 
 def save(
-    connection: Connection, changed: Mapping[int, tuple[SpanRow, str, Sums]], stored: Iterable[int]
+    connection: Connection,
+    changed: Mapping[int, tuple[SpanRow, Labels, Sums]],
+    stored: Iterable[int],
 ) -> None:
-    """Write each trace's rows, given its root and project. Those in `stored` have older rows."""
+    """Write each trace's rows, given its root and labels. Those in `stored` have older rows."""
     old = _take_rows(connection, [pk for pk in stored if pk in changed])
     traces: list[tuple[Any, ...]] = []
     models: list[tuple[Any, ...]] = []
     tools: list[tuple[Any, ...]] = []
-    for pk, (root, project, sums) in changed.items():
+    for pk, (root, (project, session, user), sums) in changed.items():
         key = (root.start_us, pk, project)
         total = [sum(column) for column in zip([0] * 13, *sums.models.values(), strict=True)]
-        traces.append((*key, root.status, _duration(root), *_call_columns(total)))
+        traces.append((*key, root.status, session, user, _duration(root), *_call_columns(total)))
         models += ((name, *key, *_call_columns(each)) for name, each in sums.models.items())
         tools += ((name, *key, *map(clamp, each)) for name, each in sums.tools.items())
     new = dict(zip(TABLES, (traces, models, tools), strict=True))

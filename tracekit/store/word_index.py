@@ -1,6 +1,7 @@
 """A trigram index of the texts. It holds no positions, so what it finds must still be checked."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 import msgspec
 from sqlalchemy import Connection
@@ -9,6 +10,7 @@ from tracekit.store.sql import execute_many, fetch
 
 # With this ending, every one or two characters of a text begin some trigram.
 _PADDING = "\n\n"
+_THREE = re.compile("...", re.DOTALL)
 _MOST_TRIGRAMS = 64
 _LAST_CHARACTER = "\U0010ffff"
 # A tsvector holds 1 MB. A text with more trigrams gets this mark, and is proposed for every word.
@@ -24,12 +26,13 @@ def add(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
         statement = "INSERT INTO word_index (rowid, words) SELECT 0 + key, value FROM json_each(?)"
         execute_many(connection, statement, [(msgspec.json.encode(dict(entries)).decode(),)])
     else:
-        execute_many(
-            connection,
-            "INSERT INTO word_index VALUES (?, array_to_tsvector(CAST(? AS text[])))"
-            " ON CONFLICT DO NOTHING",
-            [(pk, _lexemes(words)) for pk, words in entries],
+        # Folded words hold no tab. The driver takes far longer over a list than over one string.
+        rows = [(pk, "\t".join(_lexemes(words))) for pk, words in entries]
+        statement = (
+            "INSERT INTO word_index VALUES (?, array_to_tsvector(string_to_array(?, chr(9))))"
+            " ON CONFLICT DO NOTHING"
         )
+        execute_many(connection, statement, rows)
 
 
 def remove(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
@@ -47,7 +50,7 @@ def candidates(connection: Connection, word: str, below: int, limit: int) -> lis
 
     None if the word is too short and too common for the index to help.
     """
-    trigrams = _trigrams(word)
+    trigrams = sorted(_trigrams(word))
     trigrams = trigrams[:: len(trigrams) // _MOST_TRIGRAMS + 1]
     if connection.dialect.name != "sqlite":
         terms = [t.replace("\\", "\\\\").replace("'", "''") for t in trigrams or [word]]
@@ -70,10 +73,10 @@ def candidates(connection: Connection, word: str, below: int, limit: int) -> lis
     return [row[0] for row in fetch(connection, statement, query, below, limit)]
 
 
-def _lexemes(words: str) -> list[str]:
+def _lexemes(words: str) -> Collection[str]:
     trigrams = _trigrams(words)
     return trigrams if len(trigrams) <= _MOST_STORED_TRIGRAMS else [_ANY_WORD]
 
 
-def _trigrams(text: str) -> list[str]:
-    return list(dict.fromkeys(text[at : at + 3] for at in range(len(text) - 2)))
+def _trigrams(text: str) -> set[str]:
+    return {*_THREE.findall(text), *_THREE.findall(text, 1), *_THREE.findall(text, 2)}

@@ -78,14 +78,14 @@ def create(connection: sa.Connection) -> None:
     with_usage = "input_tokens IS NOT NULL OR usage_below > 0"
     index("spans_with_usage_by_parent", "spans", "trace_pk, parent_id", with_usage)
 
-    calls = (
+    totals = (
         "calls successful_calls input_tokens output_tokens cache_read_tokens cache_write_tokens"
         " reasoning_tokens cost_nano cost_atto unpriced_calls estimated_calls uncertain_calls"
-        " saved_nano unvalued_calls"
     )
+    calls = f"{totals} saved_nano unvalued_calls"
     tools = "calls errors ended_calls duration_us"
     for table, group, labels, figures in (
-        ("trace_sums", "", "project status", f"duration_us? {calls}"),
+        ("trace_sums", "", "project status session_id? user_id?", f"duration_us? {calls}"),
         ("model_sums", "model", "project", calls),
         ("tool_sums", "tool", "project", tools),
     ):
@@ -98,6 +98,8 @@ def create(connection: sa.Connection) -> None:
             sqlite_with_rowid=False,
         )
         index(f"{table}_by_trace", table, "trace_pk")
+    by_user = f"user_id start_us trace_pk project {totals}"
+    index("trace_sums_by_user", "trace_sums", by_user.replace(" ", ", "))
     for table, labels, figures in (
         ("hourly_sums", "project", f"traces error abandoned running {calls}"),
         ("daily_model_sums", "project model", calls),
