@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import sqlite3
@@ -121,6 +122,21 @@ def test_a_flood_of_empty_spans_is_refused_unparsed(client):
     assert refusal(send(client, cut, JSON), JSON).startswith("413 The body has too many objects")
     for cut in (encode(export(*[{}] * 20_002), PROTOBUF)[:-1], b"\n\0" * 200_000 + b"\n"):
         assert refusal(send(client, cut, PROTOBUF), PROTOBUF).startswith("413")
+
+
+def test_a_refused_body_is_freed_at_once(client):
+    """The server seldom collects garbage, so a reference cycle would keep many bodies."""
+    bodies = gzip.compress(bytes(LIMIT + 1)), gzip.compress(b"\n\0" * 2**22)
+    send(client, b"", PROTOBUF)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert [send(client, body, PROTOBUF, "gzip").status_code for body in bodies] == [413, 413]
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept < 2**22
 
 
 def test_a_locked_store_asks_for_a_retry(client, store, store_path):

@@ -17,6 +17,7 @@ from werkzeug.exceptions import (
 )
 
 from tracekit.faults import warn_once
+from tracekit.otel.incoming.wire import Undecodable, WireSpan
 from tracekit.privacy.policy import protected_now
 from tracekit.store.errors import StoreUnavailable
 from tracekit.store.liveness import REMOTE
@@ -37,7 +38,6 @@ _RETRY_SECONDS = 2
 #: The `google.rpc.Code` of each HTTP status.
 _CODES = {400: 3, 401: 16, 403: 7, 405: 12, 413: 8, 415: 3, 503: 14}
 _UNKNOWN_CODE = 2
-_SEND_LESS = "Send smaller batches: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
 
 
 class _Replies(Protocol):
@@ -49,26 +49,14 @@ class _Replies(Protocol):
 @blueprint.route("/v1/traces", methods=["POST", "GET", "PUT", "PATCH", "DELETE"])
 def receive() -> Response:
     # Imported here so that the dashboard starts without protobuf and the prices.
-    from tracekit.otel.incoming import otlp_json, protobuf
     from tracekit.otel.incoming.reading import describe_rejections, read_spans
-    from tracekit.otel.incoming.wire import Undecodable
 
     if request.method != "POST":
         raise MethodNotAllowed(["POST"], "Send traces here with POST, as OTLP/HTTP.")
     if request.mimetype not in (_JSON, *_PROTOBUF):
         raise UnsupportedMediaType(f"The Content-Type must be {_PROTOBUF[0]} or {_JSON}.")
-    decode = otlp_json.decode if request.mimetype == _JSON else protobuf.decode
-    too_many = RequestEntityTooLarge(f"The body has over {MAX_SPANS:,} spans. {_SEND_LESS}")
-    body = _body()
-    if request.mimetype != _JSON and protobuf.has_more_spans(body, MAX_SPANS):
-        raise too_many
-    if request.mimetype == _JSON and body.count(b"{") + body.count(b"[") > _MAX_JSON_BRACKETS:
-        raise RequestEntityTooLarge(f"The body has too many objects and arrays. {_SEND_LESS}")
     try:
-        sent = list(islice(decode(body), MAX_SPANS + 1))
-        if len(sent) > MAX_SPANS:
-            raise too_many
-        received = read_spans(sent)
+        received = read_spans(_decoded(_body()))
         current_store()._add(list(protected_now(received.spans)), REMOTE)
     except Undecodable as error:
         raise BadRequest(f"Nothing was stored: {error}.") from None
@@ -91,6 +79,25 @@ def refuse(error: HTTPException) -> Response:
     return Response(body, status, error.get_headers(), mimetype=mimetype)
 
 
+def _decoded(body: bytes) -> list[WireSpan]:
+    from tracekit.otel.incoming import otlp_json, protobuf
+
+    is_json, too_many = request.mimetype == _JSON, f"has over {MAX_SPANS:,} spans"
+    if is_json and body.count(b"{") + body.count(b"[") > _MAX_JSON_BRACKETS:
+        raise _too_large("has too many objects and arrays")
+    if not is_json and protobuf.has_more_spans(body, MAX_SPANS):
+        raise _too_large(too_many)
+    decode = otlp_json.decode if is_json else protobuf.decode
+    if len(sent := list(islice(decode(body), MAX_SPANS + 1))) > MAX_SPANS:
+        raise _too_large(too_many)
+    return sent
+
+
+def _too_large(why: str) -> RequestEntityTooLarge:
+    remedy = "Send smaller batches: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE."
+    return RequestEntityTooLarge(f"The body {why}. {remedy}")
+
+
 def _encoding() -> tuple[_Replies, str]:
     from tracekit.otel.incoming import otlp_json, protobuf
 
@@ -101,11 +108,9 @@ def _body() -> bytes:
     encoding = (request.content_encoding or "identity").strip().lower()
     if encoding not in ("identity", "gzip"):
         raise UnsupportedMediaType("The Content-Encoding must be gzip, or absent.")
-    too_large = RequestEntityTooLarge(
-        f"The body exceeds {MAX_BYTES >> 20} MiB uncompressed. {_SEND_LESS}"
-    )
+    too_long = f"exceeds {MAX_BYTES >> 20} MiB uncompressed"
     if (request.content_length or 0) > MAX_BYTES:
-        raise too_large
+        raise _too_large(too_long)
     body = _read_within_limit(request.stream)
     if encoding == "gzip" and len(body) <= MAX_BYTES:
         try:
@@ -113,7 +118,7 @@ def _body() -> bytes:
         except (OSError, EOFError, zlib.error) as error:
             raise BadRequest(f"Nothing was stored: not valid gzip ({error}).") from None
     if len(body) > MAX_BYTES:
-        raise too_large
+        raise _too_large(too_long)
     return body
 
 
