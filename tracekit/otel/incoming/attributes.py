@@ -50,12 +50,10 @@ class Attributes:
                     del self.rest[key]
         return found
 
-    def seconds(self, *keys: str) -> float | None:
-        for key in keys:
-            value: Any = self.rest.get(key)
-            if type(value) in (int, float) and 0 <= value < _LARGEST_COUNT:
-                return float(self.rest.pop(key))
-        return None
+    def seconds(self, key: str) -> float | None:
+        value: Any = self.rest.get(key)
+        is_valid = type(value) in (int, float) and 0 <= value < _LARGEST_COUNT
+        return float(self.rest.pop(key)) if is_valid else None
 
     def structure(self, key: str, kind: type) -> Any:
         """A list or a dict, sent as such or as JSON."""

@@ -201,7 +201,11 @@ def _unsigned(value: _Number) -> int:
 
 
 def _attributes(pairs: list[_Pair] | None, depth: int = 0) -> dict[str, Any]:
-    return {pair.key or "": pair.value and _value(pair.value, depth) for pair in pairs or ()}
+    # Nearly all are strings, which are spared a call.
+    return {
+        pair.key or "": pair.value and (pair.value.string_value or _value(pair.value, depth))
+        for pair in pairs or ()
+    }
 
 
 def _value(value: _Value, depth: int) -> Any:

@@ -2,6 +2,7 @@
 
 from tracekit.model.snapshot import clean_text
 from tracekit.model.span import Span, SpanError, Status
+from tracekit.otel import conventions as names
 from tracekit.otel.incoming.attributes import Attributes
 from tracekit.otel.incoming.wire import ERROR_STATUS, WireEvent, WireSpan
 
@@ -21,12 +22,12 @@ def read_outcome(
     """The last exception of a failed span becomes its error. Any others stay events."""
     if wire.status != ERROR_STATUS:
         return
-    raised = [at for at, event in enumerate(events) if event.name == "exception"]
+    raised = [at for at, event in enumerate(events) if event.name == names.EXCEPTION_EVENT]
     exception = Attributes(events.pop(raised[-1]).attributes if raised else {})
-    declared = attributes.text("error.type")
-    name = exception.text("exception.type") or declared or "Error"
-    message = exception.text("exception.message") or clean_text(wire.status_message)
+    declared = attributes.text(names.ERROR_TYPE)
+    name = exception.text(names.EXCEPTION_TYPE) or declared or "Error"
+    message = exception.text(names.EXCEPTION_MESSAGE) or clean_text(wire.status_message)
     span.status = _CONTROL_FLOW.get(name.rpartition(".")[2], "error")
     if span.status == "error":
-        span.error = SpanError(name, message, exception.text("exception.stacktrace"))
+        span.error = SpanError(name, message, exception.text(names.EXCEPTION_STACK))
     attributes.rest = exception.rest | attributes.rest

@@ -12,6 +12,7 @@ from tracekit.model.display import plural
 from tracekit.model.snapshot import MAX_ITEMS, clean_text, snapshot
 from tracekit.model.span import MODEL_KINDS, Event, Kind, Span
 from tracekit.otel import own_attributes
+from tracekit.otel.conventions import SESSION_ID, USER_ID
 from tracekit.otel.incoming import genai, openinference, openllmetry
 from tracekit.otel.incoming.attributes import Attributes
 from tracekit.otel.incoming.memo import Memo
@@ -110,8 +111,8 @@ def _restore(span: Span, wire: WireSpan) -> Span:
 
 
 def _label(span: Span, attributes: Attributes) -> None:
-    span.session = attributes.text("session.id") or span.session
-    span.user = attributes.text("user.id", "enduser.id")
+    span.session = attributes.text(SESSION_ID) or span.session
+    span.user = attributes.text(USER_ID, "enduser.id")
     if span.metadata:
         own = Attributes(span.metadata)
         span.session = span.session or own.text("session_id", "thread_id", "conversation_id")
