@@ -11,53 +11,60 @@ from typing import TYPE_CHECKING
 from tracekit.capture import langchain as _langchain
 from tracekit.capture import sdk as _sdk
 from tracekit.capture import threads as _threads
-from tracekit.capture.decorators import agent, chain, llm, retriever, tool
-from tracekit.capture.manual import current_span, span
 from tracekit.core import settings as _settings
 from tracekit.core.budget import BudgetExceeded
 from tracekit.core.handler import AsyncHandler, Handler
 from tracekit.core.scope import use_handlers
 from tracekit.core.settings import configure
-from tracekit.cost.user_prices import load_prices, set_alias, set_price
 from tracekit.handlers.trace import TraceHandler, init, tracing
-from tracekit.handlers.usage import UsageHandler, get_openai_callback, track_usage
 from tracekit.model.span import Event, Span, SpanError, Usage
-from tracekit.model.trace import Finding, Score, Trace
 from tracekit.store.errors import QueryError, StoreError, TraceNotFound
 from tracekit.store.writer import flush
 
-#: Names whose modules are slow to import, and so load on first use.
+#: These load on first use, so that an application pays only for the parts that it uses.
 _LAZY = {
-    "ExampleResult": "tracekit.model.experiment",
-    "Experiment": "tracekit.model.experiment",
-    "aevaluate": "tracekit.evaluation.evaluating",
-    "evaluate": "tracekit.evaluation.evaluating",
-    "score": "tracekit.evaluation.feedback",
-    "ConsoleHandler": "tracekit.handlers.console",
-    "StreamHandler": "tracekit.handlers.stream",
-    "OTelHandler": "tracekit.handlers.otel",
-    "detector": "tracekit.analysis.findings",
-    "Store": "tracekit.store.store",
+    "tracekit.analysis.findings": ("detector",),
+    "tracekit.capture.decorators": ("agent", "chain", "llm", "retriever", "tool"),
+    "tracekit.capture.manual": ("current_span", "span"),
+    "tracekit.cost.user_prices": ("load_prices", "set_alias", "set_price"),
+    "tracekit.evaluation.evaluating": ("aevaluate", "evaluate"),
+    "tracekit.evaluation.feedback": ("score",),
+    "tracekit.handlers.console": ("ConsoleHandler",),
+    "tracekit.handlers.otel": ("OTelHandler",),
+    "tracekit.handlers.stream": ("StreamHandler",),
+    "tracekit.handlers.usage": ("UsageHandler", "get_openai_callback", "track_usage"),
+    "tracekit.model.experiment": ("ExampleResult", "Experiment"),
+    "tracekit.model.trace": ("Finding", "Score", "Trace"),
+    "tracekit.store.store": ("Store",),
 }
 
 if TYPE_CHECKING:
     from tracekit import scorers
     from tracekit.analysis.findings import detector
+    from tracekit.capture.decorators import agent, chain, llm, retriever, tool
+    from tracekit.capture.manual import current_span, span
+    from tracekit.cost.user_prices import load_prices, set_alias, set_price
     from tracekit.evaluation.evaluating import aevaluate, evaluate
     from tracekit.evaluation.feedback import score
     from tracekit.handlers.console import ConsoleHandler
     from tracekit.handlers.otel import OTelHandler
     from tracekit.handlers.stream import StreamHandler
+    from tracekit.handlers.usage import UsageHandler, get_openai_callback, track_usage
     from tracekit.model.experiment import ExampleResult, Experiment
+    from tracekit.model.trace import Finding, Score, Trace
     from tracekit.store.store import Store
 else:
 
     def __getattr__(name):
         if name == "scorers":
             return import_module("tracekit.scorers")
-        if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_LAZY[name]), name)
+        for module, names in _LAZY.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(module), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
 
 
 __all__ = [

@@ -11,11 +11,12 @@ if TYPE_CHECKING:
 
 def report_actions(model_run: "Run") -> None:
     """Each tool call in a reply is an action of the agent that asked."""
-    output = model_run.span.output
-    if not is_messages(output) or not (calls := tool_calls(output[0])):
-        return
-    agent = next((run for run in model_run.ancestors() if run.span.kind in ("agent", "tool")), None)
+    agent, output = model_run.parent, model_run.span.output
+    while agent is not None and agent.span.kind not in ("agent", "tool"):
+        agent = agent.parent
     if agent is None or agent.span.kind != "agent" or agent.reports_actions:
+        return
+    if not is_messages(output) or not (calls := tool_calls(output[0])):
         return
     thought = message_text(output[0])
     for call in calls:

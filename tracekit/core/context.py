@@ -46,6 +46,8 @@ def enclosing_run(hinted: "Run | None" = None) -> "Run | None":
     """The parent for a new span: ours or the framework's, whichever lies inside the other."""
     if hinted is None and framework_run is not None:
         hinted = framework_run()
+    if entered_run.get() is None:
+        return hinted
     own = own_run()
     if hinted is None:
         return own

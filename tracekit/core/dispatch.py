@@ -32,13 +32,17 @@ def attach(handler: BaseHandler, in_async_run: bool) -> Listener:
 
 
 def dispatch(listeners: Iterable[Listener], hook: str, span: Span, *args: Any) -> None:
-    for handler, mailbox in listeners:
-        token = None if handler._is_ours else busy_handlers.set((*busy_handlers.get(), handler))
+    for listener in listeners:
+        handler, token = listener.handler, None
         try:
-            if mailbox is None:
+            if not handler._is_ours:
+                token = busy_handlers.set((*busy_handlers.get(), handler))
+            if listener.mailbox is not None:
+                listener.mailbox.post(hook, span, args)
+            elif args:
                 getattr(handler, hook)(span, *args)
-            else:
-                mailbox.post(hook, span, args)
+            else:  # a call without a star is much the cheaper
+                getattr(handler, hook)(span)
         except Exception as error:
             report_fault(f"running {type(handler).__name__}.{hook}", error)
         finally:

@@ -64,13 +64,12 @@ def label_span(
             if not any(block is other for other in applied):
                 span.metadata = span.metadata | block.metadata | own_metadata
                 block.apply_to(span)
-    label_from_metadata(span)
+    if not _LABEL_KEYS.isdisjoint(span.metadata):
+        label_from_metadata(span)
 
 
 def label_from_metadata(span: Span) -> None:
     metadata = span.metadata
-    if _LABEL_KEYS.isdisjoint(metadata):
-        return
     if span.session is None:
         for key in _SESSION_KEYS:
             if metadata.get(key) is not None:

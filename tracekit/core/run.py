@@ -1,8 +1,6 @@
 """A span while it is open: its place in the trace, its listeners, and how it ends."""
 
 import functools
-import os
-import random
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -12,6 +10,7 @@ from tracekit.core import agent_events, context
 from tracekit.core.budget import BudgetExceeded
 from tracekit.core.dispatch import Listener, attach, busy_handlers, dispatch
 from tracekit.core.handler import BaseHandler
+from tracekit.core.ids import new_span_id, new_trace_id
 from tracekit.core.labels import Labels, label_span
 from tracekit.core.open_call import OpenCall
 from tracekit.core.outcome import describe, status_of
@@ -34,11 +33,6 @@ from tracekit.model.span import (
     with_bill,
 )
 from tracekit.privacy import policy
-
-# Not the module's shared generator: applications seed that one, and depend on its sequence.
-_ids = random.Random()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_ids.seed)
 
 
 class _Tree:
@@ -80,6 +74,7 @@ class Run:
     sketch: Callable[[Span], None] | None = None
     #: Whether any of its listeners is async.
     has_mailboxes = False
+    _own: tuple[Listener, ...] = ()
     _is_spending = False
     _billed_below: tuple[Listener, ...] = ()
     _cut_off = False
@@ -90,7 +85,6 @@ class Run:
         name: str,
         kind: Kind,
         parent: "Run | None",
-        *,
         input: Any = None,
         tags: list[str] | None = None,
         metadata: dict[str, Any] | None = None,
@@ -98,7 +92,6 @@ class Run:
         self.parent = parent
         self._tree: _Tree = parent._tree if parent else _Tree()
         self._tokens: list[str] = []
-        self._own: tuple[Listener, ...] = ()
         #: The listeners that children get too.
         self.inherited: tuple[Listener, ...] = parent.inherited if parent else ()
         if busy := busy_handlers.get():
@@ -109,8 +102,8 @@ class Run:
         above = parent.span if parent and parent._is_traced else None
         self._is_traced: bool = above is not None
         self.span: Span = Span(
-            id=f"{_ids.getrandbits(64):016x}",
-            trace_id=above.trace_id if above else _new_trace_id(),
+            id=new_span_id(),
+            trace_id=above.trace_id if above else new_trace_id(),
             parent_id=above.id if above else None,
             name=name,
             kind=kind,
@@ -295,11 +288,6 @@ class Run:
             for run in self.ancestors():
                 if run.span.kind == span.kind:
                     run._billed_below += unbilled
-
-
-def _new_trace_id() -> str:
-    outer = context.outer_trace_id and context.outer_trace_id()
-    return outer or f"{_ids.getrandbits(128):032x}"
 
 
 def _settle(usage: Usage | None, cost: float | None, span: Span) -> Bill:

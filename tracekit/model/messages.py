@@ -61,12 +61,12 @@ def text_message(role: str, text: str) -> Message:
 
 def is_message(value: object) -> TypeGuard[Message]:
     """Whether a value has a message's outline. A user's data can, with anything in its parts."""
-    return (
-        isinstance(value, dict)
-        and isinstance(value.get("role"), str)
-        and isinstance(parts := value.get("parts"), list)
-        and all(isinstance(part, dict) and isinstance(part.get("type"), str) for part in parts)
-    )
+    if not (isinstance(value, dict) and isinstance(parts := value.get("parts"), list)):
+        return False
+    for part in parts:
+        if not (isinstance(part, dict) and isinstance(part.get("type"), str)):
+            return False
+    return isinstance(value.get("role"), str)
 
 
 def is_messages(value: object) -> TypeGuard[list[Message]]:
@@ -75,7 +75,7 @@ def is_messages(value: object) -> TypeGuard[list[Message]]:
 
 def message_text(message: Message) -> str:
     """What the message says, without reasoning, tool calls or media."""
-    return "".join(str(p.get("content", "")) for p in message["parts"] if p["type"] == "text")
+    return "".join([str(p.get("content", "")) for p in message["parts"] if p["type"] == "text"])
 
 
 def tool_calls(message: Message) -> list[ToolCallPart]:

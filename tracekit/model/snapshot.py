@@ -39,9 +39,11 @@ CYCLE = "<cycle>"
 
 _CHARACTERS_SHIFT = 7
 _MAX_KEY = 1000
+_NUMBERS, _HUGE = frozenset({int, float, bool}), 10**18
 #: A text below this length is too short to be taken for bare base64.
 _SHORT = media.MIN_BARE_BASE64
 _MAX_CACHED = 4096
+_MAX_QUICK = 1000
 # What the end of a collection may still use once the work has run out.
 _TAIL_ITEMS = 20
 _TAIL_WORK = 1000
@@ -61,8 +63,11 @@ def snapshot(value: object) -> Any:
     if type(value) is str:
         if len(value) < _SHORT and value.isascii() and value[:5] != "data:":
             return value
-    elif type(value) is dict and (flat := flat_copy(value)) is not None:
-        return flat
+    elif type(value) is dict:
+        if (copy := flat_copy(value) or _lone_list_copy(value)) is not None:
+            return copy
+    elif type(value) is list and (items := _quick_list(value)):
+        return items
     return _Walk().value(value, 0)
 
 
@@ -93,18 +98,37 @@ def flat_copy(source: object) -> dict[str, Any] | None:
         return None
     copy = source.copy()
     for key, item in copy.items():
-        if type(item) is str:
+        if (kind := type(item)) is str:
             if (
                 len(item) >= _SHORT
                 or item[:5] == "data:"
                 or not (item.isascii() or _is_unicode(item))
             ):
                 return None
-        elif not (item is None or (type(item) in (int, float, bool) and -1e18 < item < 1e18)):
+        elif not (item is None or (kind in _NUMBERS and -_HUGE < item < _HUGE)):
             return None
         if type(key) is not str or key not in _harmless_keys:
             return None
     return copy
+
+
+def _lone_list_copy(source: dict[Any, Any]) -> dict[str, Any] | None:
+    """`{"messages": [...]}` is the state of most agents, and what each of their steps returns."""
+    if len(source) == 1:
+        for key, items in source.copy().items():
+            is_usual = type(items) is list and type(key) is str and key in _harmless_keys
+            if is_usual and (copy := _quick_list(items)):
+                return {key: copy}
+    return None
+
+
+def _quick_list(source: list[Any]) -> list[Any] | None:
+    items = source[: _MAX_QUICK + 1]
+    if 0 < len(items) <= _MAX_QUICK and (shortcut := _shortcuts.get(type(items[0]))):
+        done = shortcut(items)
+        if done and done[1] < MAX_STRING:
+            return done[0]
+    return None
 
 
 def clean_text(text: str, limit: int = MAX_STRING) -> str:

@@ -3,7 +3,6 @@
 This module loads in the middle of LangChain's own import, so it needs nothing but the base class.
 """
 
-import functools
 import logging
 import sys
 from collections.abc import Callable
@@ -22,26 +21,24 @@ if TYPE_CHECKING:
     from tracekit.core.run import Run
 
 
-@functools.cache
-def _relay() -> Any:
-    from tracekit.capture.langchain import relay
+class _Relays(dict[str, Callable[..., "Run | None"]]):
+    def __missing__(self, name: str) -> Callable[..., "Run | None"]:
+        from tracekit.capture.langchain import relay
 
-    return relay
+        return self.setdefault(name, getattr(relay, name))
 
 
-def _relayed(name: str, bridge: "Bridge", args: Any, kwargs: Any) -> "Run | None":
-    try:
-        return getattr(_relay(), name)(bridge, *args, **kwargs)  # type: ignore[no-any-return]
-    except BudgetExceeded:
-        raise
-    except Exception as error:
-        report_fault(f"reading LangChain's {name}", error)
-        return None
+_relays = _Relays()
 
 
 def _hook(name: str) -> Callable[..., None]:
     def hook(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
-        _relayed(name, self, args, kwargs)
+        try:
+            _relays[name](self, *args, **kwargs)
+        except BudgetExceeded:
+            raise
+        except Exception as error:
+            report_fault(f"reading LangChain's {name}", error)
 
     return hook
 
@@ -55,11 +52,19 @@ class _EndHook:
 
     def __set_name__(self, owner: type, name: str) -> None:
         def end(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
-            if (run := _relayed(name, self, args, kwargs)) and run.has_mailboxes:
+            try:
+                run = _relays[name](self, *args, **kwargs)
+            except Exception as error:
+                return report_fault(f"reading LangChain's {name}", error)
+            if run and run.has_mailboxes:
                 run.drain_background()
 
         async def end_async(self: "Bridge", /, *args: Any, **kwargs: Any) -> None:
-            if (run := _relayed(name, self, args, kwargs)) and run.has_mailboxes:
+            try:
+                run = _relays[name](self, *args, **kwargs)
+            except Exception as error:
+                return report_fault(f"reading LangChain's {name}", error)
+            if run and run.has_mailboxes:
                 await run.drain()
 
         self._forms = end, end_async
@@ -151,7 +156,7 @@ class ScopeBridges:
 
     def get(self) -> Bridge | None:
         handlers = scope.process_scope.handlers + scope.block_scope.get().handlers
-        if run := context.own_run():
+        if context.entered_run.get() and (run := context.own_run()):
             handlers += tuple(listener.handler for listener in run.inherited)
         for handler in handlers:
             if handler._wants_tokens:

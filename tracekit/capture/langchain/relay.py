@@ -11,7 +11,7 @@ from langchain_core.outputs import LLMResult
 from tracekit.analysis.thoughts import thought_in
 from tracekit.capture.langchain import models, runs
 from tracekit.capture.langchain.callsite import CallSite
-from tracekit.capture.langchain.runs import LangChainRun
+from tracekit.capture.langchain.runs import LangChainRun, Serialized
 from tracekit.capture.langchain.tool_errors import take_handled_error
 from tracekit.capture.langchain.values import to_message
 from tracekit.core.outcome import describe, status_of
@@ -19,28 +19,9 @@ from tracekit.core.run import Run
 from tracekit.model.messages import Message, message_text, text_message
 from tracekit.model.preview import as_text
 from tracekit.model.snapshot import snapshot
-from tracekit.model.span import Kind, SpanError, Usage
+from tracekit.model.span import SpanError, Usage
 
-Serialized = dict[str, Any] | None
-
-_RETRY_TAG = "retry:attempt:"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-
-
-def _new_run(kind: Kind, serialized: Serialized, input: Any, hook: dict[str, Any]) -> LangChainRun:
-    if not (name := hook.get("name")):
-        described = serialized or {}
-        name = described.get("name") or (described.get("id") or [kind])[-1]
-    run = LangChainRun(
-        str(name), kind, input, hook.get("parent_run_id"), hook.get("tags"), hook.get("metadata")
-    )
-    # `with_retry` fires no callback of its own; it only tags the later attempts.
-    if run.span.tags and isinstance(parent := run.parent, LangChainRun):
-        for tag in run.span.tags:
-            if tag.startswith(_RETRY_TAG) and (attempt := tag[len(_RETRY_TAG) :]).isdigit():
-                error = parent.last_child_error
-                parent.add_event("retry", {"attempt": int(attempt), "error": error})
-    return run
 
 
 def on_chain_start(
@@ -50,7 +31,7 @@ def on_chain_start(
         return
     site = CallSite()
     module = site.module
-    run = _new_run("chain", serialized, snapshot(inputs), hook)
+    run = LangChainRun("chain", serialized, snapshot(inputs), hook)
     if module.startswith("langgraph.pregel"):
         run.graph_frame = site.caller
         if _is_agent_graph(site.owner):
@@ -123,7 +104,7 @@ def on_tool_start(
         return
     take_handled_error()  # left by a tool that nobody watched
     arguments = input_str if hook.get("inputs") is None else hook["inputs"]
-    run = _new_run("tool", serialized, snapshot(arguments), hook)
+    run = LangChainRun("tool", serialized, snapshot(arguments), hook)
     run.span.tool_call_id = hook.get("tool_call_id")
     runs.begin(run, bridge, run_id, CallSite())
 
@@ -164,7 +145,7 @@ def on_retriever_start(
     bridge: object, serialized: Serialized, query: Any, *, run_id: UUID, **hook: Any
 ) -> None:
     if not runs.joined(bridge, run_id):
-        run = _new_run("retriever", serialized, snapshot(query), hook)
+        run = LangChainRun("retriever", serialized, snapshot(query), hook)
         run.enter_loosely()
         runs.begin(run, bridge, run_id, CallSite())
 
@@ -202,7 +183,7 @@ def _begin_model(
     run_id: UUID,
     hook: dict[str, Any],
 ) -> None:
-    run = _new_run("llm", serialized, prompt, hook)
+    run = LangChainRun("llm", serialized, prompt, hook)
     parameters = hook.get("invocation_params") or {}
     site = CallSite()
     models.read_request(run, parameters, site)

@@ -30,7 +30,10 @@ _NOISE = frozenset(
     }
 )
 _NOISE_TAGS = ("seq:step:", "graph:step:")
+_RETRY_TAG = "retry:attempt:"
 _MAX_CUT_OFF = 200
+
+Serialized = dict[str, Any] | None
 
 
 class LangChainRun(Run):
@@ -43,27 +46,28 @@ class LangChainRun(Run):
     #: The SDK calls of a model run, once it has made one.
     host: hosting.Host | None = None
 
-    def __init__(
-        self,
-        name: str,
-        kind: Kind,
-        input: Any,
-        parent_run_id: UUID | None,
-        tags: list[str] | None,
-        metadata: dict[str, Any] | None,
-    ) -> None:
-        metadata = dict(metadata or ())
+    def __init__(self, kind: Kind, serialized: Serialized, input: Any, hook: dict[str, Any]):
+        metadata, own_tags = dict(hook.get("metadata") or ()), []
         for key in _NOISE.intersection(metadata):
             del metadata[key]
-        super().__init__(
-            snapshot(name),
-            kind,
-            context.enclosing_run(_open.get(parent_run_id.int) if parent_run_id else None),
-            input=input,
-            tags=tags and [tag for tag in map(str, tags) if not tag.startswith(_NOISE_TAGS)],
-            metadata=snapshot(metadata),
-        )
+        for tag in hook.get("tags") or ():
+            if not (tag := str(tag)).startswith(_NOISE_TAGS):
+                own_tags.append(tag)
+        if not (name := hook.get("name")):
+            described = serialized or {}
+            name = described.get("name") or (described.get("id") or [kind])[-1]
+        parent_id = hook.get("parent_run_id")
+        parent = context.enclosing_run(_open.get(parent_id.int) if parent_id else None)
+        Run.__init__(self, snapshot(str(name)), kind, parent, input, own_tags, snapshot(metadata))
         self._reporters: dict[str, object] = {}
+        if own_tags and isinstance(parent, LangChainRun):
+            parent._note_retry(own_tags)
+
+    def _note_retry(self, child_tags: list[str]) -> None:
+        """`with_retry` fires no callback of its own; it only tags the later attempts."""
+        for tag in child_tags:
+            if tag.startswith(_RETRY_TAG) and (attempt := tag[len(_RETRY_TAG) :]).isdigit():
+                self.add_event("retry", {"attempt": int(attempt), "error": self.last_child_error})
 
     def streams_by(self, hook: str) -> bool:
         """Under v3 event streams two hooks report each token; the first one to speak counts."""
@@ -102,11 +106,11 @@ def begin(run: LangChainRun, bridge: object, run_id: UUID, site: CallSite) -> No
     _open[key] = run
     run.on_cut_off = functools.partial(_set_aside, key)
     run.start(site.is_async)
-    if run.span.call is None:
+    if not (run.listeners and run.listeners[0][0] is bridge):
         _join(run, bridge, site)
+    if run.span.call is None:
         return
     latest_model_run.set(run_id)
-    _join(run, bridge, site)
     # All join at once, since a budget's refusal keeps LangChain from calling the later ones.
     for handler in site.handlers():
         if handler is not bridge:

@@ -160,8 +160,13 @@ def _set_fields(*names: str) -> Any:
     """A converter to those of the named attributes that hold something."""
 
     def convert(value: object) -> dict[str, Any]:
-        held = ((name, getattr(value, name, None)) for name in names)
-        return {k: v for k, v in held if v is not None and not (type(v) is tuple and not v)}
+        held = {}
+        for name in names:
+            if (item := getattr(value, name, None)) is not None and (
+                type(item) is not tuple or item
+            ):
+                held[name] = item
+        return held
 
     return convert
 
