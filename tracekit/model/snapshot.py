@@ -64,7 +64,7 @@ def snapshot(value: object) -> Any:
         if len(value) < _SHORT and value.isascii() and value[:5] != "data:":
             return value
     elif type(value) is dict:
-        if (copy := flat_copy(value) or _lone_list_copy(value)) is not None:
+        if (copy := flat_copy(value)) is not None or (copy := _lone_list_copy(value)):
             return copy
     elif type(value) is list and (items := _quick_list(value)):
         return items

@@ -55,7 +55,8 @@ class _EndHook:
             try:
                 run = _relays[name](self, *args, **kwargs)
             except Exception as error:
-                return report_fault(f"reading LangChain's {name}", error)
+                report_fault(f"reading LangChain's {name}", error)
+                return
             if run and run.has_mailboxes:
                 run.drain_background()
 
@@ -63,7 +64,8 @@ class _EndHook:
             try:
                 run = _relays[name](self, *args, **kwargs)
             except Exception as error:
-                return report_fault(f"reading LangChain's {name}", error)
+                report_fault(f"reading LangChain's {name}", error)
+                return
             if run and run.has_mailboxes:
                 await run.drain()
 
