@@ -16,6 +16,7 @@ from tracekit.core.budget import BudgetExceeded
 from tracekit.core.handler import AsyncHandler, Handler
 from tracekit.core.scope import use_handlers
 from tracekit.core.settings import configure
+from tracekit.cost import price_setting as _prices
 from tracekit.handlers.trace import TraceHandler, init, tracing
 from tracekit.model.span import Event, Span, SpanError, Usage
 from tracekit.store.errors import QueryError, StoreError, TraceNotFound
@@ -116,5 +117,7 @@ __all__ = [
 _langchain.install()
 _sdk.install()
 _threads.install()
+# While the working folder is the one that a relative path was meant for.
+_prices.fixed_path(_prices.price_setting())
 if _settings.is_on("TRACEKIT_TRACING"):
     init()

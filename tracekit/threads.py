@@ -25,6 +25,11 @@ def start_thread(
     return thread
 
 
+def in_running_loop() -> bool:
+    running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+    return running_loop is not None and running_loop() is not None
+
+
 @contextmanager
 def _signals_blocked() -> Iterator[None]:
     """A new thread inherits this, and so has no moment in which to take one."""

@@ -16,9 +16,10 @@ WATCHING_IMPORTS = """
 """
 
 
-def test_after_init_the_first_write_loads_no_library(store_location, tmp_path):
-    source = """
-    tracekit.init()
+@pytest.mark.parametrize("set_up", ["init()", "tracing().__enter__()"])
+def test_the_first_write_loads_no_library(set_up, store_location, tmp_path):
+    source = f"""
+    tracekit.{set_up}
     with tracekit.span("call", kind="llm") as call:
         call.model, call.usage = "gpt-4o", tracekit.Usage(100, 10)
     assert tracekit.flush(60)

@@ -14,6 +14,7 @@ from tracekit.model.blocks import message_from_dict
 from tracekit.model.messages import is_message, text_message
 from tracekit.model.snapshot import snapshot
 from tracekit.model.span import MODEL_KINDS, Kind, Usage
+from tracekit.threads import in_running_loop
 
 _recording = Guard("recording a span")
 
@@ -21,11 +22,6 @@ _recording = Guard("recording a span")
 def check_kind(kind: str) -> None:
     if kind not in get_args(Kind):
         raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
-
-
-def in_running_loop() -> bool:
-    asyncio = sys.modules.get("asyncio")
-    return asyncio is not None and asyncio._get_running_loop() is not None
 
 
 def _is_generator(frame: FrameType | None) -> bool:

@@ -4,12 +4,9 @@ import functools
 from collections.abc import Callable
 
 from tracekit.cost import loading
-from tracekit.cost.price_setting import fixed_path, price_setting
 from tracekit.faults import Guard, report_fault
 from tracekit.model.span import MODEL_KINDS, Bill, Span, Usage
 from tracekit.threads import start_thread
-
-fixed_path(price_setting())  # while the working folder is the one that it was meant for
 
 
 def bill_for(span: Span, *, as_made: bool = False) -> Bill:

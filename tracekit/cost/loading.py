@@ -1,12 +1,8 @@
 """Loads the price table, which takes most of a second, when it is first needed."""
 
-import functools
 import os
 import threading
 from types import ModuleType
-
-from tracekit.faults import Guard
-from tracekit.threads import start_thread
 
 #: Held during slow imports. A fork waits for it, or the child would inherit half a module.
 importing = threading.RLock()
@@ -30,13 +26,3 @@ def load_table() -> ModuleType:
         from tracekit.cost import catalog
 
     return catalog
-
-
-@functools.cache
-def start_loading() -> None:
-    def load() -> None:
-        with Guard("loading prices"):
-            load_table()
-
-    with Guard("loading prices"):
-        start_thread("prices", load, daemon=False)

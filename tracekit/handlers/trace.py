@@ -1,9 +1,8 @@
 """Records spans to the store: by handler, for a block, or for the whole process."""
 
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracekit.core import scope, settings
 from tracekit.core.handler import BaseHandler, Handler
@@ -11,11 +10,13 @@ from tracekit.core.labels import Labels, label_from_metadata
 from tracekit.core.scope import Block, Scope, checked_handlers
 from tracekit.faults import Guard
 from tracekit.model.span import Span
-from tracekit.model.trace import Trace, build_trace
 from tracekit.privacy import policy
 from tracekit.privacy.choices import Redact
 from tracekit.store.location import Location, resolve_location, set_default_location
 from tracekit.store.writer import writer_for
+
+if TYPE_CHECKING:
+    from tracekit.model.trace import Trace
 
 
 class TraceHandler(Handler):
@@ -53,7 +54,7 @@ class TraceHandler(Handler):
         self._exporter: Handler | None = None
         if not settings.is_on("TRACEKIT_DISABLED"):
             writer = writer_for(self._location)
-            writer.load_in_background()
+            writer.load()
             self._record = writer.record
             self._exporter = _automatic_exporter(self._location)
 
@@ -104,10 +105,11 @@ class Recording(Handler):
     _on_span_revised = on_span_start
 
     @property
-    def traces(self) -> list[Trace]:
+    def traces(self) -> "list[Trace]":
         """As they are now, in order of start."""
         from tracekit.analysis.findings import with_findings  # slow to import
         from tracekit.model.secrets import scrub_span
+        from tracekit.model.trace import build_trace
 
         by_trace: dict[str, list[Span]] = {}
         for span in list(self._spans.values()):
@@ -146,19 +148,10 @@ def init(
 
     `store` also becomes the default of `TraceHandler()`, `tracing()` and `Store()`. The last four
     arguments are those of `configure()`, and stay as they are if left out.
-
-    Outside an event loop it loads the store's libraries at once, so that no span waits for them.
     """
     settings.configure(
         redact=redact, record_content=record_content, sample_rate=sample_rate, retention=retention
     )
     set_default_location(store)
-    if not (settings.is_on("TRACEKIT_DISABLED") or _is_in_event_loop()):
-        writer_for(resolve_location()).load()
     labels = Labels.of(project, tags=tags, metadata=metadata)
     scope.process_scope = Scope((TraceHandler(), *checked_handlers(handlers)), (labels,))
-
-
-def _is_in_event_loop() -> bool:
-    running_loop = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
-    return bool(running_loop and running_loop())

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["agent", "chain", "llm", "tool", "retriever", "embedding"]
 Status = Literal["running", "ok", "error", "cancelled", "interrupted", "abandoned"]
@@ -110,21 +111,12 @@ class _DeferredBill:
 
     __slots__ = ("_privacy", "_settle")
 
-    if TYPE_CHECKING:
-        #: Set only where privacy settings are in use: see `privacy.policy`.
-        _privacy: Any
+    #: Set only where privacy settings are in use: see `privacy.policy`.
+    _privacy: Any
 
     def _defer_bill(self, settle: "Callable[[Span], Bill]") -> None:
         self._settle = settle
         del self.usage, self.cost, self.price  # type: ignore[attr-defined]
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            if name not in Bill._fields:
-                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-            bill = self.usage, self.cost, self.price = self._settle(self)
-            return getattr(bill, name)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -163,12 +155,31 @@ class Span(_DeferredBill):
         return None if self.end is None else (self.end - self.start).total_seconds()
 
 
+def _settling(name: str, slot: Any) -> property:
+    """Not `__getattr__`, which would slow down the reading of every other field."""
+    read = slot.__get__
+
+    def get(span: Span) -> Any:
+        try:
+            return read(span)
+        except AttributeError:
+            bill = span.usage, span.cost, span.price = span._settle(span)
+            return getattr(bill, name)
+
+    return property(get, slot.__set__, slot.__delete__)
+
+
+for _name in Bill._fields:
+    setattr(Span, _name, _settling(_name, vars(Span)[_name]))
+
 _UNBILLED_FIELDS = tuple(f.name for f in fields(Span) if f.name not in Bill._fields)
+_unbilled_values = attrgetter(*_UNBILLED_FIELDS)
 
 
 def with_bill(span: Span, bill: Bill) -> Span:
     """A copy with these figures, made without reading the span's own."""
-    return Span(**{name: getattr(span, name) for name in _UNBILLED_FIELDS}, **bill._asdict())
+    others = dict(zip(_UNBILLED_FIELDS, _unbilled_values(span), strict=True))
+    return Span(usage=bill.usage, cost=bill.cost, price=bill.price, **others)
 
 
 def copy_span(span: Span) -> Span:

@@ -22,6 +22,8 @@ T = TypeVar("T")
 #: A stored span takes two places: one at its start and one at its end.
 QUEUE_LIMIT = 100_000
 _LINGER = 0.2
+#: A batch costs as much as dozens of spans, so while many come, batches start this far apart.
+_MANY, _BUSY_PERIOD = 100, 0.5
 _LONGEST_PAUSE = 2.0
 _SETTLE_EVERY = 60.0
 _TICK = 5.0
@@ -150,10 +152,13 @@ class Outbox(Generic[T]):
             self._arrived.clear()
             self._hurry.clear()
             self._asleep = True
+            began, is_busy = time.monotonic(), len(self._queue) >= _MANY
             self._drain()
             if self._obstacle:
                 pause = min(2 * pause + 0.05, _LONGEST_PAUSE)
                 self._wake()
+            elif is_busy:
+                pause = max(_BUSY_PERIOD - (time.monotonic() - began), 0.0)
             else:
                 pause = _LINGER
 

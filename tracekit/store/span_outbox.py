@@ -11,7 +11,7 @@ from tracekit.store import outbox
 from tracekit.store.errors import StoreUnavailable
 from tracekit.store.forks import no_fork
 from tracekit.store.outbox import Outbox, exiting, finish_outboxes
-from tracekit.threads import start_thread
+from tracekit.threads import in_running_loop, start_thread
 
 #: Seconds between resending the open spans, which shows other hosts that they are alive.
 HEARTBEAT = 20.0
@@ -23,20 +23,26 @@ class SpanOutbox(Outbox[Span]):
     _has_begun_loading = False
 
     def load(self) -> None:
-        """Import what delivery needs, which the first spans would otherwise wait for."""
+        """Import what delivery needs, before the first spans have to wait for it.
+
+        Beside a busy thread that takes seconds, so the caller does it, unless it is an event loop.
+        """
+        if self._has_begun_loading:
+            return
         self._has_begun_loading = True
+        if not in_running_loop():
+            self._import_modules()
+            return
+        with suppress(RuntimeError):  # the interpreter is exiting
+            # Exit waits, since an extension module that is cut off can abort the process.
+            start_thread("loading", self._import_modules, daemon=False)
+
+    def _import_modules(self) -> None:
         with suppress(Exception):  # delivery meets the same error, and reports it
             with no_fork():
                 for name in self._modules:
                     import_module(name)
             load_table()
-
-    def load_in_background(self) -> None:
-        if not self._has_begun_loading:
-            self._has_begun_loading = True
-            with suppress(RuntimeError):  # the interpreter is exiting
-                # Exit waits, since an extension module that is cut off can abort the process.
-                start_thread("loading", self.load, daemon=False)
 
     def _reset(self) -> None:
         super()._reset()

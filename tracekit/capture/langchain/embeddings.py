@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-from tracekit.capture.manual import close_run, in_running_loop
+from tracekit.capture.manual import close_run
 from tracekit.core import context
 from tracekit.core.run import Run
 from tracekit.cost.tokens import approximate
 from tracekit.faults import Guard
 from tracekit.model.snapshot import snapshot
 from tracekit.model.span import Usage
+from tracekit.threads import in_running_loop
 
 _METHODS = ("embed_query", "embed_documents", "aembed_query", "aembed_documents")
 _MODEL_FIELDS = ("model", "model_name", "model_id", "repo_id")
