@@ -22,14 +22,11 @@ PEERS = ("langsmith", "langfuse", "openinference")
 CLOCKS = {"caller": "Caller's threads", "process": "Whole process", "wall": "Elapsed"}
 WARM_UPS = 3
 
-#: For each tracer, the seconds that each round's process reported.
-Rounds = dict[str, list[dict[str, float]]]
 
-
-def run_process(tracer: str, runs: int, modes: list[str]) -> dict[str, float]:
+def run_process(tracer: str, options: argparse.Namespace, modes: list[str]) -> dict:
     with tempfile.TemporaryDirectory() as folder, running_sink() as sink:
         store = Path(folder, "traces.db")
-        arguments = [tracer, str(WARM_UPS), str(runs), *modes]
+        arguments = [tracer, *map(str, (WARM_UPS, options.windows, options.runs)), *modes]
         process = subprocess.run(
             [sys.executable, "-m", "support.timed_runs", *arguments],
             cwd=Path(__file__).parent,
@@ -39,62 +36,65 @@ def run_process(tracer: str, runs: int, modes: list[str]) -> dict[str, float]:
         if process.returncode:
             raise SystemExit(f"The run of {tracer} failed. scripts/benchmark installs the peers.")
         arrived = count_rows(store, "spans") if store.exists() else sink.finished_spans()
-        expected = 0 if tracer == "none" else (WARM_UPS + runs) * len(modes) * SPANS_PER_RUN
-        if arrived != expected:
-            raise SystemExit(f"{tracer} delivered {arrived:,} spans of {expected:,}")
+        # No more, either: the untraced windows must really be so.
+        runs = 0 if tracer == "empty" else (WARM_UPS + options.windows * options.runs) * len(modes)
+        if arrived != runs * SPANS_PER_RUN:
+            raise SystemExit(f"{tracer} delivered {arrived:,} spans of {runs * SPANS_PER_RUN:,}")
         if sink.uploads and not sink.has_text(ANSWER):
             raise SystemExit(f"{tracer} delivered no content")
     return json.loads(process.stdout)
 
 
-def measure(tracers: list[str], rounds: int, runs: int, modes: list[str]) -> Rounds:
-    results: Rounds = {tracer: [] for tracer in tracers}
-    for number in range(rounds):
-        print(f"Round {number + 1} of {rounds}", file=sys.stderr)
-        first = number % len(tracers)
+def measure(options: argparse.Namespace) -> dict[str, list[dict]]:
+    """For each tracer, what each round's process reported."""
+    tracers = options.only
+    results = {tracer: [] for tracer in tracers}
+    for number in range(options.rounds):
+        print(f"Round {number + 1} of {options.rounds}", file=sys.stderr)
+        first, modes = number % len(tracers), options.modes[:: -1 if number % 2 else 1]
         for tracer in tracers[first:] + tracers[:first]:
-            results[tracer].append(run_process(tracer, runs, modes[:: -1 if number % 2 else 1]))
+            results[tracer].append(run_process(tracer, options, modes))
     return results
 
 
-def added(results: Rounds, tracer: str, key: str, scale: float) -> list[float]:
-    untraced = statistics.median(seconds[key] for seconds in results["none"])
-    return [(seconds[key] - untraced) * scale for seconds in results[tracer]]
+def report(results: dict[str, list[dict]], mode: str) -> None:
+    windows = {tracer: [w for r in rounds for w in r[mode]] for tracer, rounds in results.items()}
+    every = [window for own in windows.values() for window in own]
+    untraced = {c: [w["untraced"][c] * 1e6 / SPANS_PER_RUN for w in every] for c in CLOCKS}
 
+    def added(tracer: str, clock: str) -> list[float]:
+        """At the machine's median speed."""
+        usual = statistics.median(untraced[clock])
+        return [(w["traced"][clock] / w["untraced"][clock] - 1) * usual for w in windows[tracer]]
 
-def report(results: Rounds, mode: str, runs: int) -> None:
-    scale, keys = 1e6 / (runs * SPANS_PER_RUN), [f"{mode} {clock}" for clock in CLOCKS]
-    rows = [["no tracer, in all", *(spread([r[k] * scale for r in results["none"]]) for k in keys)]]
-    for tracer in list(results)[1:]:
-        rows.append([tracer, *(spread(added(results, tracer, key, scale)) for key in keys)])
-
-    def share(key: str) -> str:
-        median = {tracer: statistics.median(added(results, tracer, key, 1)) for tracer in results}
+    def share(clock: str) -> str:
+        median = {tracer: statistics.median(added(tracer, clock)) for tracer in results}
         return f"{median['tracekit'] / min(median[peer] for peer in PEERS if peer in median):.2f}"
 
+    rows = [["no tracer, in all", *(spread(untraced[clock]) for clock in CLOCKS)]]
+    rows += [[tracer, *(spread(added(tracer, clock)) for clock in CLOCKS)] for tracer in results]
     if "tracekit" in results and results.keys() & PEERS:
-        rows.append(["tracekit ÷ best peer", *map(share, keys)])
+        rows.append(["tracekit ÷ best peer", *map(share, CLOCKS)])
     print_table([f"`{mode}`: µs added to a span", *CLOCKS.values()], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    choices = list(TRACERS)[1:]
-    parser.add_argument("--only", nargs="+", choices=choices, default=["bare", "tracekit", *PEERS])
+    usual = [tracer for tracer in TRACERS if tracer != "tracekit-otlp"]
+    parser.add_argument("--only", nargs="+", choices=TRACERS, default=usual)
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--runs", type=int, default=120, help="of the agent, in each mode and round"
-    )
+    parser.add_argument("--windows", type=int, default=3, help="traced, in each mode and round")
+    parser.add_argument("--runs", type=int, default=100, help="of the agent, in a traced window")
     options = parser.parse_args()
-    if min(options.rounds, options.runs) < 1:
-        parser.error("--rounds and --runs must be at least 1")
-    results = measure(["none", *options.only], options.rounds, options.runs, options.modes)
+    if min(options.rounds, options.windows, options.runs) < 1:
+        parser.error("--rounds, --windows and --runs must be at least 1")
+    results = measure(options)
     for mode in options.modes:
-        report(results, mode, options.runs)
+        report(results, mode)
     print_table(
-        ["Tracer", "Seconds of CPU added once, by imports and the first runs"],
-        ([tracer, spread(added(results, tracer, "start", 1), 2)] for tracer in options.only),
+        ["Tracer", "Seconds of CPU to set it up and warm it up"],
+        ([tracer, spread([r["start"] for r in rounds], 2)] for tracer, rounds in results.items()),
     )
 
 

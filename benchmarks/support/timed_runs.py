@@ -1,4 +1,7 @@
-"""One measured process of overhead.py: TRACER WARM_UPS RUNS MODE... Prints seconds as JSON."""
+"""One measured process of overhead.py: TRACER WARM_UPS WINDOWS RUNS MODE...
+
+A shared machine's speed drifts, so each traced window lies between two untraced ones.
+"""
 
 import asyncio
 import gc
@@ -9,7 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from support.scripted_agent import build_agent
-from support.tracers import TRACERS
+from support.tracers import TRACERS, Tracer
 
 
 class CallerClock:
@@ -42,12 +45,11 @@ class CallerClock:
         return time.thread_time() + sum(self._handed_over)
 
 
-def main(tracer: str, warm_ups: str, runs: str, *modes: str) -> None:
+def main(name: str, warm_ups: str, windows: str, runs: str, *modes: str) -> None:
     caller_time = CallerClock()
-    callbacks, flush = TRACERS[tracer]()
     agent, loop = build_agent(), asyncio.new_event_loop()
 
-    def run(mode: str, times: int) -> None:
+    def run(mode: str, times: int, callbacks: list) -> None:
         for _ in range(times):
             question = {"messages": [("user", "Can I return it?")]}
             if mode == "invoke":
@@ -55,19 +57,34 @@ def main(tracer: str, warm_ups: str, runs: str, *modes: str) -> None:
             else:
                 loop.run_until_complete(agent.ainvoke(question, {"callbacks": callbacks}))
 
-    for mode in modes:
-        run(mode, int(warm_ups))
-    flush()
-    seconds = {"start": time.process_time()}
-    for mode in modes:
+    def window(mode: str, times: int, tracer: Tracer) -> dict[str, float]:
+        """Seconds for each run."""
         gc.collect()
         process, caller, wall = time.process_time(), caller_time(), time.perf_counter()
-        run(mode, int(runs))
-        seconds[f"{mode} wall"] = time.perf_counter() - wall
-        seconds[f"{mode} caller"] = caller_time() - caller
-        flush()
-        seconds[f"{mode} process"] = time.process_time() - process
-    print(json.dumps(seconds))
+        run(mode, times, tracer.callbacks)
+        seconds = {"wall": time.perf_counter() - wall, "caller": caller_time() - caller}
+        tracer.flush()
+        seconds["process"] = time.process_time() - process
+        return {clock: total / times for clock, total in seconds.items()}
+
+    def untraced(mode: str) -> dict[str, float]:
+        with tracer.switched_off():
+            return window(mode, max(int(runs) // 3, 1), Tracer())
+
+    before = time.process_time()
+    tracer = TRACERS[name]()
+    for mode in modes:
+        run(mode, int(warm_ups), tracer.callbacks)
+    tracer.flush()
+    results = {"start": time.process_time() - before}
+    for mode in modes:
+        results[mode], earlier = [], untraced(mode)
+        for _ in range(int(windows)):
+            traced, later = window(mode, int(runs), tracer), untraced(mode)
+            around = {clock: (earlier[clock] + later[clock]) / 2 for clock in traced}
+            results[mode].append({"traced": traced, "untraced": around})
+            earlier = later
+    print(json.dumps(results))
 
 
 if __name__ == "__main__":

@@ -10,12 +10,21 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.processes import plain_environment
 
-#: The callbacks to pass to the agent, and a function that waits until all is delivered.
-Tracer = tuple[list, Callable[[], object]]
+
+@dataclass
+class Tracer:
+    #: To pass to the agent.
+    callbacks: list = field(default_factory=list)
+    #: Waits until all is delivered.
+    flush: Callable[[], object] = lambda: None
+    #: A block that is not traced, provided that the callbacks are left out.
+    switched_off: Callable[[], AbstractContextManager] = nullcontext
 
 
 def environment(name: str, sink: str, store: Path) -> dict[str, str]:
@@ -33,8 +42,17 @@ def environment(name: str, sink: str, store: Path) -> dict[str, str]:
     }
 
 
-def untraced() -> Tracer:
-    return [], lambda: None
+def empty() -> Tracer:
+    """What LangChain itself spends on calling a handler."""
+    from langchain_core.callbacks import BaseCallbackHandler
+
+    class Empty(BaseCallbackHandler):
+        run_inline = True
+
+        def on_chat_model_start(self, *arguments, **details):
+            pass  # or LangChain would format the messages for `on_llm_start`
+
+    return Tracer([Empty()])
 
 
 def bare() -> Tracer:
@@ -73,26 +91,36 @@ def bare() -> Tracer:
                 finished.task_done()
 
     threading.Thread(target=write, daemon=True).start()
-    return [Bare()], finished.join
+    return Tracer([Bare()], finished.join)
 
 
 def tracekit_store() -> Tracer:
     import tracekit
 
-    return [tracekit.TraceHandler()], lambda: tracekit.flush(120)
+    return Tracer([tracekit.TraceHandler()], lambda: tracekit.flush(120))
+
+
+def tracekit_in_turns() -> Tracer:
+    """The writer waits for the flush, so that it never runs beside the caller."""
+    from tracekit.store import outbox
+
+    assert max(outbox._LINGER, outbox._BUSY_PERIOD) < 1
+    outbox._LINGER = outbox._BUSY_PERIOD = 120
+    return tracekit_store()
 
 
 def tracekit_export() -> Tracer:
     os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = os.environ["BENCHMARK_SINK"]
     import tracekit
 
-    return [tracekit.OTelHandler(capture_content=True)], lambda: tracekit.flush(120)
+    return Tracer([tracekit.OTelHandler(capture_content=True)], lambda: tracekit.flush(120))
 
 
 def langsmith() -> Tracer:
     from langchain_core.tracers.langchain import wait_for_all_tracers
+    from langsmith import tracing_context
 
-    return [], wait_for_all_tracers
+    return Tracer([], wait_for_all_tracers, lambda: tracing_context(enabled=False))
 
 
 def langfuse() -> Tracer:
@@ -100,7 +128,7 @@ def langfuse() -> Tracer:
     from langfuse.langchain import CallbackHandler
 
     client = get_client()
-    return [CallbackHandler()], client.flush
+    return Tracer([CallbackHandler()], client.flush)
 
 
 def openinference() -> Tracer:
@@ -113,13 +141,21 @@ def openinference() -> Tracer:
     exporter = OTLPSpanExporter(f"{os.environ['BENCHMARK_SINK']}/v1/traces")
     provider.add_span_processor(BatchSpanProcessor(exporter))
     LangChainInstrumentor().instrument(tracer_provider=provider)
-    return [], provider.force_flush
+
+    @contextmanager
+    def switched_off():
+        LangChainInstrumentor().uninstrument()
+        yield
+        LangChainInstrumentor().instrument(tracer_provider=provider)
+
+    return Tracer([], provider.force_flush, switched_off)
 
 
 TRACERS: dict[str, Callable[[], Tracer]] = {
-    "none": untraced,
+    "empty": empty,
     "bare": bare,
     "tracekit": tracekit_store,
+    "tracekit-in-turns": tracekit_in_turns,
     "tracekit-otlp": tracekit_export,
     "langsmith": langsmith,
     "langfuse": langfuse,
