@@ -5,7 +5,6 @@
 Building a million spans takes minutes. With `--keep`, it can be interrupted and is done once.
 Both stores cover the same thirty days. Pages go through the Flask application, without a socket.
 The last column is measured while another process adds up to twenty traces a second.
-Of fewer than twenty requests, p95 is the slowest: raise `--seconds` for a steadier figure.
 """
 
 import argparse
@@ -45,7 +44,6 @@ PAGES = {
     "Costs by user": "/costs?by=user",
     "Costs, filtered": "/costs?q=tag:web",
 }
-_FEWEST_ROUNDS = 3
 _WRITTEN_FROM = 10**8
 
 
@@ -56,7 +54,6 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build here, or reuse")
     parser.add_argument("--step", choices=["build", "time"], help="with --keep, do only this")
     parser.add_argument("--rounds", type=int, default=20, help="requests for each figure")
-    parser.add_argument("--seconds", type=float, default=0.3, help="stop a figure's rounds early")
     options = parser.parse_args()
     gc.freeze()  # both as `tracekit ui` does
     gc.set_threshold(50_000)
@@ -105,9 +102,7 @@ def run(title, locations, options):
 def p95(client, page, traces, options):
     """By nearest rank, after one request that compiles the templates and statements."""
     pick, times = random.Random(1), []
-    while len(times) <= _FEWEST_ROUNDS or (
-        len(times) <= options.rounds and sum(times[1:]) < options.seconds
-    ):
+    for _ in range(1 + options.rounds):
         number = pick.randrange(traces)
         url = page.format(number=number, trace=large_store.trace_id(number))
         start = time.perf_counter()

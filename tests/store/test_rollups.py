@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -7,7 +8,7 @@ import pytest
 
 from tests.store.spans import span, trace_id
 from tracekit.model.span import Usage
-from tracekit.store import ingest
+from tracekit.store import ingest, selection
 from tracekit.store.deleting import delete_traces
 from tracekit.store.packing import RecentTexts
 from tracekit.store.rollups import ROLLUPS
@@ -49,6 +50,33 @@ def test_rollups_give_what_the_traces_own_rows_give(store):
     delete_traces(store, map(trace_id, range(1, 301)))
     with store._reading() as connection:
         assert not any(connection.execute(table.select()).all() for table, _ in ROLLUPS.values())
+
+
+@pytest.mark.parametrize(
+    "query", ["tag:3", "-tag:3", "tool:s -model:m since:2025-03-04", "user:1 tag:3", "tag:none"]
+)
+@pytest.mark.parametrize("rows_for_a_seek", [0, 1000])
+def test_a_filtered_report_sums_the_traces_listed(store, monkeypatch, query, rows_for_a_seek):
+    monkeypatch.setattr(selection, "_ROWS_FOR_A_SEEK", rows_for_a_seek)
+    pick = random.Random(1)
+    store.add(
+        replace(each, user=str(number % 2), tags=[str(number % 5)])
+        for number in range(1, 61)
+        for each in run(number, pick)
+    )
+    delete_traces(store, map(trace_id, range(1, 5)))
+    listed, found = store.traces(query), statistics(store, query, "user")
+    if not listed:
+        assert (query, found) == ("tag:none", None)
+        return
+    assert {user: totals.calls for user, totals in found.groups.items()} == Counter(
+        trace.user for trace in listed
+    )
+    assert sum(tool.calls for tool in found.tools) == len(listed)
+    for period in found.periods:
+        within = sorted(t.duration for t in listed if period.start <= t.start < period.end)
+        assert period.totals.cost == len(within) / 2
+        assert period.p50 == (within[(len(within) - 1) // 2] if within else None)
 
 
 def test_an_absurd_figure_spoils_no_other_traces_sums(store):

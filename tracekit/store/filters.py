@@ -55,7 +55,7 @@ def condition_of(connection: Connection, term: Filter) -> Condition:
     # A few keys lead to their traces. Many fill a page sooner than they could be collected.
     keys = connection.scalars(members.limit(_FEW)).all()
     if len(keys) < _FEW:
-        condition = among(traces.c.pk, keys)
+        condition = among(connection, traces.c.pk, keys)
     else:
         condition = members.where(members.selected_columns[0] == traces.c.pk).exists()
     return ~condition if term.negated else condition

@@ -3,13 +3,18 @@
 from collections.abc import Iterable
 
 import msgspec
-from sqlalchemy import ColumnElement, Text, cast, func, literal_column
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Text, any_, cast, func, select
 
 _decode = msgspec.json.Decoder(list[int]).decode
 
 
-def among(column: ColumnElement[int], keys: Iterable[int]) -> ColumnElement[bool]:
-    return column.in_([literal_column(",".join(map(str, keys)) or "-1")])  # no key is negative
+def among(
+    connection: Connection, column: ColumnElement[int], keys: Iterable[int]
+) -> ColumnElement[bool]:
+    listed = msgspec.json.encode(sorted(keys)).decode()
+    if connection.dialect.name == "sqlite":
+        return column.in_(select(func.json_each(listed).table_valued("value").c.value))
+    return column == any_(cast(cast(f"{{{listed[1:-1]}}}", Text), ARRAY(BigInteger)))
 
 
 def joined(column: ColumnElement[int]) -> ColumnElement[str]:

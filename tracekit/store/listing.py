@@ -14,7 +14,7 @@ from tracekit.store.filters import condition_of
 from tracekit.store.query import Query, parse
 from tracekit.store.reading import defer_spans, traces_of
 from tracekit.store.schema import SORTED_DURATION, SORTED_TOKENS, traces
-from tracekit.store.search import WordSearch
+from tracekit.store.search import Words
 from tracekit.store.sql import fetch, fetch_in
 
 if TYPE_CHECKING:
@@ -115,8 +115,9 @@ def _matches(
     connection: Connection, query: Query, sort: str, after: Position | None, step: int
 ) -> Iterator[Any]:
     """Rows of each match's `pk`, and of the `value` and `tie` that are its position."""
-    searches = [(WordSearch(connection, word.text), word.negated) for word in query.words]
-    narrowing = [c for search, negated in searches if not negated for c in search.narrowing()]
+    words = Words(connection, query)
+    if narrowing := words.narrowing():
+        step = _LARGEST_STEP  # each statement would sort all of these traces again
     value, tie = _ORDERS[sort.removeprefix("-")]
     direction, beyond = (desc, operator.lt) if sort.startswith("-") else (asc, operator.gt)
     filtered = select(traces.c.pk, value.label("value"), tie.label("tie")).where(
@@ -132,11 +133,7 @@ def _matches(
             rows += connection.execute(tied.order_by(direction(tie)).limit(step))
             statement = ordered.where(beyond(value, after[0]))
         rows += connection.execute(statement.limit(step - len(rows)))
-        kept = rows
-        for search, negated in searches:
-            holders = search.holders([row.pk for row in kept])
-            kept = [row for row in kept if (row.pk in holders) != negated]
-        yield from kept
+        yield from words.filter(rows)
         if len(rows) < step:
             return
         after, step = (rows[-1].value, rows[-1].tie), min(step * 2, _LARGEST_STEP)

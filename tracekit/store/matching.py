@@ -1,13 +1,17 @@
 """Where a search word lies in a text. Folding changes lengths: `ß` is `ss`, and `ﬁ` is `fi`."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from tracekit.store.words import fold
 
 Range = tuple[int, int]
 
 _WINDOW = 1000
+#: A stretch that folds character by character. An accent may follow, so it stops short of one.
+_PLAIN = re.compile(r"[!-~]+(?: [!-~]+)*(?![^\0-\x7f])")
 
 
 def match_ranges(text: str, words: Iterable[str]) -> list[Range]:
@@ -51,10 +55,18 @@ def _occurrences(text: str, word: str) -> Iterator[Range]:
 
 def _folded_with_origins(text: str) -> tuple[str, list[Range]]:
     """The folded text and, for each of its characters, the stretch that it came from."""
-    starts = [at for at, character in enumerate(text) if not (at and _joins_previous(character))]
     pieces: list[str] = []
     origins: list[Range] = []
-    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+    end = 0
+    while (start := end) < len(text):
+        if plain := _PLAIN.match(text, start):
+            end = plain.end()
+            pieces.append(plain[0].lower())
+            origins += pairwise(range(start, end + 1))
+            continue
+        end += 1
+        while end < len(text) and _joins_previous(text[end]):
+            end += 1
         piece = " " if text[start:end].isspace() else fold(text[start:end])
         if piece != " " or pieces[-1:] != [" "]:
             pieces.append(piece)

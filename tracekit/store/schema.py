@@ -70,12 +70,13 @@ traces = Table(
     # JSON: what `summary.Tally` needs to take in more spans.
     *_required(_TEXT, "tally"),
     Index("traces_by_id", "id", unique=True),
-    Index("traces_by_start", "start_us", "id"),
+    # With `cost_nano`, the dearest traces of a time, project or status are found in the index.
+    Index("traces_by_start", "start_us", "id", "cost_nano"),
+    Index("traces_by_project", "project", "start_us", "id", "cost_nano"),
+    Index("traces_by_status", "status", "start_us", "id", "cost_nano"),
     Index("traces_by_duration", text(f"({SORTED_DURATION})"), "pk"),
     Index("traces_by_tokens", text(f"({SORTED_TOKENS})"), "pk"),
     Index("traces_by_cost", "cost_nano", "pk"),
-    Index("traces_by_project", "project", "start_us", "id"),
-    Index("traces_by_status", "status", "start_us", "id"),
     Index("traces_by_session", "session_id", "start_us", **_where("session_id IS NOT NULL")),
     Index("traces_by_user", "user_id", "start_us", **_where("user_id IS NOT NULL")),
 )

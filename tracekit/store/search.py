@@ -1,87 +1,115 @@
 """Finds which traces hold a word: the index proposes texts, and reading them decides."""
 
-import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, any_, func, literal, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from tracekit.store import word_index
 from tracekit.store.columns import storable
+from tracekit.store.integers import among, joined, split
+from tracekit.store.query import Query
 from tracekit.store.schema import trace_texts, traces
 from tracekit.store.sql import chunks, fetch_in
-from tracekit.store.texts import decode_stored
-from tracekit.store.words import fold, words_of
+from tracekit.store.verifying import Verifier
+from tracekit.store.words import fold
 
-_WINDOW = 10_000
-#: Reading this many texts costs about as much as another window of the index.
-_WORTH_A_WINDOW = 200
+#: A word that the index finds in more texts or traces than this is common.
+_RARE = 5000
+#: Reading a text costs as much as this many of the index's proposals, and one more for these bytes.
+_PROPOSALS_A_TEXT, _BYTES_A_PROPOSAL = 10, 100
+_TRACES_AT_ONCE, _TEXTS_AT_ONCE = 64, 200
 
 
-class WordSearch:
-    """One word, in one transaction.
+class Words:
+    """The words of a query, in one transaction."""
+
+    def __init__(self, connection: Connection, query: Query) -> None:
+        self._connection = connection
+        self._searches = [(_Search(connection, word.text), word.negated) for word in query.words]
+
+    def narrowing(self) -> list[ColumnElement[bool]]:
+        """Conditions that every match meets."""
+        known = [s.by_trace for s, negated in self._searches if not negated]
+        if rare := [set(keys) for keys in known if keys is not None]:
+            return [among(self._connection, traces.c.pk, set.intersection(*rare))]
+        return []
+
+    def filter(self, rows: Iterable[Any]) -> Iterator[Any]:
+        """The rows whose `pk` is a match's. It reads little beyond those that are taken."""
+        for kept in chunks(rows, _TRACES_AT_ONCE):
+            for search, negated in self._searches:
+                holders = search.holders([row.pk for row in kept])
+                kept = [row for row in kept if (row.pk in holders) != negated]
+            yield from kept
+
+
+class _Search:
+    """Of one word.
 
     A rare word leads from its texts to their traces. A common one is looked for in the traces as
-    they are listed, which fills a page long before all of its texts could be fetched.
+    they are listed, which fills a page long before all of its texts could be fetched. If it does
+    not, the index is asked for more, whenever reading has cost as much as that would.
     """
 
     def __init__(self, connection: Connection, word: str) -> None:
         self._connection = connection
         self._word = fold(storable(word))
+        self._verifier = Verifier(self._word)
         self._verdicts: dict[int, bool] = {}
-        self._candidates: set[int] = set()
-        #: The index has been consulted for the texts from this key up.
-        self._floor = 2**62
-        self._index_helps = True
-        self._consult_index()
-
-    def narrowing(self) -> list[ColumnElement[bool]]:
-        """Conditions that every trace with the word meets."""
-        if self._floor:
-            return []
-        proposed = self._is_candidate(trace_texts.c.text_pk)
-        return [traces.c.pk.in_(select(trace_texts.c.trace_pk).where(proposed))]
+        #: The texts that may hold the word. None while they are too many.
+        self._candidates: set[int] | None = None
+        #: The same for each trace that has any.
+        self.by_trace: dict[int, list[int]] | None = None
+        self._spent = 0
+        self._consult_index(_RARE)
 
     def holders(self, trace_pks: Collection[int]) -> set[int]:
-        """Those of these traces that hold the word."""
-        users: dict[int, list[int]] = {}
-        for text_pk, trace_pk in self._links(trace_pks):
-            users.setdefault(text_pk, []).append(trace_pk)
-        if self._index_helps and sum(pk < self._floor for pk in users) > _WORTH_A_WINDOW:
-            self._consult_index()
-        possible = [pk for pk in users if pk < self._floor or pk in self._candidates]
+        """Those of these few traces that hold the word."""
+        if self._candidates is None and self._spent > 4 * self._limit:
+            self._consult_index(self._spent)
+        by_trace = self.by_trace
+        if by_trace is None:
+            by_trace = self._grouped(*self._links(trace_texts.c.trace_pk, trace_pks))
+        verdicts = self._verdicts
+        pairs = ((trace, text) for trace in trace_pks for text in by_trace.get(trace, ()))
         found: set[int] = set()
-        for chunk in chunks(possible, 100):
-            undecided = [pk for pk in chunk if not found.issuperset(users[pk])]
-            self._read([pk for pk in undecided if pk not in self._verdicts])
-            found.update(trace for pk in undecided if self._verdicts[pk] for trace in users[pk])
+        for chunk in chunks((pair for pair in pairs if pair[0] not in found), _TEXTS_AT_ONCE):
+            unread = {text for _, text in chunk if text not in verdicts}
+            statement = "SELECT pk, body FROM texts WHERE searchable AND pk IN"
+            bodies = dict(fetch_in(self._connection, statement, unread))
+            self._spent += _PROPOSALS_A_TEXT * len(unread)
+            self._spent += sum(map(len, bodies.values())) // _BYTES_A_PROPOSAL
+            for trace, text in chunk:
+                if trace not in found:
+                    if text not in verdicts:
+                        verdicts[text] = text in bodies and self._verifier.holds(bodies[text])
+                    if verdicts[text]:
+                        found.add(trace)
         return found
 
-    def _links(self, trace_pks: Collection[int]) -> Iterator[Any]:
-        """Pairs of a text that may hold the word, and one of these traces that uses it."""
-        statement = select(trace_texts.c.text_pk, trace_texts.c.trace_pk)
-        if not self._floor:  # the sum keeps the planner from trying each text with each trace
-            statement = statement.where(self._is_candidate(trace_texts.c.text_pk + 0))
-        for chunk in chunks(trace_pks):
-            yield from self._connection.execute(statement.where(trace_texts.c.trace_pk.in_(chunk)))
+    def _consult_index(self, limit: int) -> None:
+        self._limit = limit
+        self._candidates = word_index.candidates(self._connection, self._word, limit)
+        if self._candidates is not None:
+            # One text, such as a system prompt, may be in every trace.
+            owners, texts = self._links(trace_texts.c.text_pk, self._candidates, limit)
+            if len(owners) < limit:
+                self.by_trace = self._grouped(owners, texts)
 
-    def _is_candidate(self, text_pk: ColumnElement[int]) -> ColumnElement[bool]:
-        # The keys go as one parameter: binding thousands takes longer than the query.
-        keys = sorted(self._candidates)
-        if self._connection.dialect.name == "sqlite":
-            listed = func.json_each(json.dumps(keys)).table_valued("value")
-            return text_pk.in_(select(listed.c.value))
-        return text_pk == any_(literal(keys, ARRAY(BigInteger)))
+    def _links(
+        self, column: ColumnElement[int], keys: Iterable[int], limit: int | None = None
+    ) -> tuple[list[int], list[int]]:
+        """Traces, and at the same places a text that each uses."""
+        condition = among(self._connection, column, keys)
+        links = select(trace_texts).where(condition).limit(limit).subquery().c
+        both = select(joined(links.trace_pk), joined(links.text_pk))
+        owners, texts = self._connection.execute(both).one()
+        return split(owners), split(texts)
 
-    def _consult_index(self) -> None:
-        keys = word_index.candidates(self._connection, self._word, self._floor, _WINDOW)
-        if keys is None:
-            self._index_helps = False
-        else:
-            self._candidates.update(keys)
-            self._floor = keys[-1] if len(keys) == _WINDOW else 0
-
-    def _read(self, text_pks: list[int]) -> None:
-        statement = "SELECT pk, searchable, body FROM texts WHERE pk IN"
-        for pk, searchable, body in fetch_in(self._connection, statement, text_pks):
-            self._verdicts[pk] = searchable and self._word in words_of(decode_stored(body))
+    def _grouped(self, owners: list[int], texts: list[int]) -> dict[int, list[int]]:
+        by_trace: dict[int, list[int]] = {}
+        for trace, text in zip(owners, texts, strict=True):
+            if self._candidates is None or text in self._candidates:
+                by_trace.setdefault(trace, []).append(text)
+        return by_trace

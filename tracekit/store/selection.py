@@ -47,6 +47,7 @@ class Selection:
     """The query is answered, and the clock read, once, however many sums are then made."""
 
     def __init__(self, connection: Connection, query: str) -> None:
+        self._connection = connection
         parsed = parse(query)
         starts: list[int] = []
         ends: list[int] = []
@@ -62,7 +63,7 @@ class Selection:
             else:
                 self.has_rollups = False
         self.since, self.until = max(starts, default=None), min(ends, default=None)
-        self._keys: list[int] | None = None
+        self._keys: set[int] | None = None
         self._marks: _Marks | None = None
         if not self.has_rollups:
             keys = (
@@ -73,7 +74,7 @@ class Selection:
             if len(keys) * _ROWS_FOR_A_SEEK > _trace_count(connection):
                 self._marks = _Marks(connection, keys)
             else:
-                self._keys = sorted(keys)
+                self._keys = keys
 
     @property
     def is_few(self) -> bool:
@@ -82,7 +83,7 @@ class Selection:
 
     def on(self, table: Table) -> list[ColumnElement[bool]]:
         if self._keys is not None:
-            return [among(table.c.trace_pk, self._keys)]
+            return [among(self._connection, table.c.trace_pk, self._keys)]
         after = [] if self.since is None else [table.c.start_us >= self.since]
         before = [] if self.until is None else [table.c.start_us < self.until]
         return [*after, *before, *self.at_any_time(table)]

@@ -19,7 +19,7 @@ from tracekit.store.filters import condition_of
 from tracekit.store.query import Query, parse
 from tracekit.store.reading import read_span, traces_of
 from tracekit.store.schema import traces
-from tracekit.store.search import WordSearch
+from tracekit.store.search import Words
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -155,11 +155,10 @@ def _latest_traces(cursor: str | None) -> Select[Any]:
 def _latest_of_matching(
     connection: Connection, query: Query, cursor: str | None, step: int
 ) -> Iterator[Any]:
-    searches = [(WordSearch(connection, word.text), word.negated) for word in query.words]
-    narrowing = [c for search, negated in searches if not negated for c in search.narrowing()]
+    words = Words(connection, query)
     candidates = select(traces.c.pk, traces.c.project, traces.c.session_id).where(
         *(condition_of(connection, term) for term in query.filters),
-        *narrowing[:3],  # parameters are limited
+        *words.narrowing(),
     )
     # A few matches lead to their sessions. Many will fill a page as the sessions go by.
     some = connection.execute(candidates.limit(_LARGEST_STEP)).all()
@@ -167,10 +166,7 @@ def _latest_of_matching(
     while True:
         rows = connection.execute(_latest_traces(cursor).where(*within).limit(step + 1)).all()
         members = connection.execute(candidates.where(_shares_an_id(rows[:step]))).all()
-        for search, negated in searches:
-            holders = search.holders([member.pk for member in members])
-            members = [member for member in members if (member.pk in holders) != negated]
-        matching = set(map(_key, members))
+        matching = set(map(_key, words.filter(members)))
         yield from (row for row in rows[:step] if _key(row) in matching)
         if not (cursor := _next_cursor(rows, step)):
             return

@@ -89,12 +89,15 @@ def _passages(
     """Each text once, in the order of events, so that a tool comes before those who quote it."""
     moments = [(row, ending) for row in rows for ending in (False, True)]
     seen: set[str] = set()
+    started: dict[str, Span] = {}
     for chunk in chunks(sorted(moments, key=lambda moment: _order(*moment)), 40):
         if time.monotonic() > deadline:
             return
         contents = loaded or load_contents(connection, [row for row, _ in chunk])
         for row, ending in chunk:
-            span = contents.span(trace_id, row)
+            span = started.pop(row.id, None) or contents.span(trace_id, row)
+            if not ending:
+                started[row.id] = span
             for field, value in _fields(span, ending).items():
                 for text in values_of(value):
                     if text not in seen:

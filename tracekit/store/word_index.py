@@ -6,12 +6,14 @@ from collections.abc import Collection, Sequence
 import msgspec
 from sqlalchemy import Connection
 
+from tracekit.store.integers import split
 from tracekit.store.sql import execute_many, fetch
 
 # With this ending, every one or two characters of a text begin some trigram.
 _PADDING = "\n\n"
 _THREE = re.compile("...", re.DOTALL)
 _MOST_TRIGRAMS = 64
+_RAREST, _FEW = 4, 300
 _LAST_CHARACTER = "\U0010ffff"
 # A tsvector holds 1 MB. A text with more trigrams gets this mark, and is proposed for every word.
 _MOST_STORED_TRIGRAMS = 60_000
@@ -45,32 +47,43 @@ def remove(connection: Connection, entries: Sequence[tuple[int, str]]) -> None:
         execute_many(connection, "DELETE FROM word_index WHERE text_pk = ?", keys)
 
 
-def candidates(connection: Connection, word: str, below: int, limit: int) -> list[int] | None:
-    """The highest keys under `below` of texts that may hold a folded word, highest first.
-
-    None if the word is too short and too common for the index to help.
-    """
+def candidates(connection: Connection, word: str, limit: int) -> set[int] | None:
+    """The keys of the texts that may hold a folded word. None if they reach the limit."""
     trigrams = sorted(_trigrams(word))
     trigrams = trigrams[:: len(trigrams) // _MOST_TRIGRAMS + 1]
     if connection.dialect.name != "sqlite":
         terms = [t.replace("\\", "\\\\").replace("'", "''") for t in trigrams or [word]]
         query = " & ".join(f"'{term}'" for term in terms) + ("" if trigrams else ":*")
-        query += f" | '{_ANY_WORD}'"
-        statement = (
-            "SELECT text_pk FROM word_index WHERE grams @@ CAST(? AS tsquery) AND text_pk < ?"
-            " ORDER BY text_pk DESC LIMIT ?"
-        )
-    elif trigrams:
-        query = " ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams)
-        statement = (
-            "SELECT rowid FROM word_index WHERE word_index MATCH ? AND rowid < ?"
-            " ORDER BY rowid DESC LIMIT ?"
-        )
-    else:
-        statement = "SELECT doc FROM word_index_terms WHERE term >= ? AND term <= ? LIMIT ?"
-        rows = fetch(connection, statement, word, word + _LAST_CHARACTER * 2, limit)
-        return sorted({row[0] for row in rows}, reverse=True) if len(rows) < limit else None
-    return [row[0] for row in fetch(connection, statement, query, below, limit)]
+        statement = "SELECT text_pk AS pk FROM word_index WHERE grams @@ CAST(? AS tsquery)"
+        return _keys(connection, statement, limit, f"{query} | '{_ANY_WORD}'")
+    if not trigrams:
+        statement = "SELECT doc AS pk FROM word_index_terms WHERE term >= ? AND term <= ?"
+        return _keys(connection, statement, limit, word, word + _LAST_CHARACTER * 2)
+    terms = ['"' + trigram.replace('"', '""') + '"' for trigram in trigrams]
+    statement = "SELECT rowid AS pk FROM word_index WHERE word_index MATCH ?"
+    # FTS5 reads every term's list to its end, though the rarest often leave only a few texts.
+    if len(terms) > _RAREST:
+        query = " ".join(_rarest(connection, terms))
+        if (few := _keys(connection, statement, min(limit, _FEW), query)) is not None:
+            return few
+    return _keys(connection, statement, limit, " ".join(terms))
+
+
+def _rarest(connection: Connection, terms: list[str]) -> list[str]:
+    """Judged by how far into the store each term's thirtieth text lies."""
+    statement = """
+        SELECT value FROM json_each(?) ORDER BY (
+            SELECT rowid FROM word_index WHERE word_index MATCH value LIMIT 1 OFFSET 30
+        ) DESC NULLS FIRST LIMIT ?"""
+    listed = msgspec.json.encode(terms).decode()
+    return [term for (term,) in fetch(connection, statement, listed, _RAREST)]
+
+
+def _keys(connection: Connection, statement: str, limit: int, *values: str) -> set[int] | None:
+    join = "group_concat" if connection.dialect.name == "sqlite" else "string_agg"
+    listed = f"SELECT {join}(CAST(pk AS text), ',') FROM ({statement} LIMIT {limit}) AS found"
+    keys = split(fetch(connection, listed, *values)[0][0])
+    return set(keys) if len(keys) < limit else None
 
 
 def _lexemes(words: str) -> Collection[str]:

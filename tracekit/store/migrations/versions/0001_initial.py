@@ -49,12 +49,12 @@ def create(connection: sa.Connection) -> None:
         *_columns(_TEXT, "question answer tags tally"),
     )
     index("traces_by_id", "traces", "id", unique=True)
-    index("traces_by_start", "traces", "start_us, id")
+    index("traces_by_start", "traces", "start_us, id, cost_nano")
     index("traces_by_duration", "traces", "(coalesce(end_us - start_us, 999999999999999999)), pk")
     index("traces_by_tokens", "traces", "(input_tokens + output_tokens), pk")
     index("traces_by_cost", "traces", "cost_nano, pk")
-    index("traces_by_project", "traces", "project, start_us, id")
-    index("traces_by_status", "traces", "status, start_us, id")
+    index("traces_by_project", "traces", "project, start_us, id, cost_nano")
+    index("traces_by_status", "traces", "status, start_us, id, cost_nano")
     index("traces_by_session", "traces", "session_id, start_us", "session_id IS NOT NULL")
     index("traces_by_user", "traces", "user_id, start_us", "user_id IS NOT NULL")
 
