@@ -136,7 +136,7 @@ def test_a_quoted_value_parses_as_itself(value):
 @pytest.mark.parametrize("query", ["needle", "ne", "-hay"])
 def test_a_common_word_pages_through_every_match(store, monkeypatch, query):
     monkeypatch.setattr(search, "_RARE", 7)
-    monkeypatch.setattr(search, "_TRACES_AT_ONCE", 3)
+    monkeypatch.setattr(search, "_TRACES_AT_FIRST", 3)
     store.add(span(trace=n, input=f"{'hay' if n % 3 else 'needle'} {n}") for n in range(1, 100))
     found, cursor = page(store, query, limit=11)
     store.add([span(trace=500, start=5, input="needle")])

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, or_, select, true, tuple_
 
 from tracekit.store.columns import clamp, label, split_dollars, to_microseconds
+from tracekit.store.distinct import distinct_values
 from tracekit.store.integers import among, joined, split
 from tracekit.store.query import Filter
 from tracekit.store.schema import (
@@ -21,7 +22,6 @@ from tracekit.store.schema import (
     trace_sums,
     traces,
 )
-from tracekit.store.sql import fetch
 
 Condition = ColumnElement[bool]
 
@@ -127,14 +127,6 @@ def _members(connection: Connection, term: Filter) -> Select[Any] | None:
 def _models(connection: Connection, name: str) -> list[str]:
     """The model itself and its dated releases: `gpt-4o-2024-08-06`, but not `gpt-4o-mini`."""
     prefix = name.removesuffix("*")
-    # Each name costs one step in the index, however many traces have it.
-    statement = """
-        WITH RECURSIVE found (model) AS (
-            SELECT min(value) FROM facets WHERE name = 'model' AND value >= ?
-            UNION ALL
-            SELECT (SELECT min(value) FROM facets WHERE name = 'model' AND value > model)
-            FROM found WHERE substr(model, 1, CAST(? AS integer)) = ?
-        ) SELECT model FROM found WHERE model IS NOT NULL"""
     pattern = re.compile(re.escape(prefix) + (".*" if name.endswith("*") else _DATED), re.DOTALL)
-    rows = fetch(connection, statement, prefix, len(prefix), prefix)
-    return [model for (model,) in rows if pattern.fullmatch(model)]
+    models = distinct_values(connection, "facets", "value", prefix=prefix, where="name = 'model'")
+    return list(filter(pattern.fullmatch, models))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ from sqlalchemy import Connection
 from tracekit.model.preview import answer_of, question_of
 from tracekit.model.span import Span
 from tracekit.store import schema, sums
-from tracekit.store.columns import clamp, storable
+from tracekit.store.columns import storable
 from tracekit.store.contents import load_contents
 from tracekit.store.facets import label_facets, span_facets
 from tracekit.store.packing import Packed, Packer, RecentTexts, Text, bundle
@@ -29,6 +30,9 @@ from tracekit.store.unpacking import value_of
 
 #: Larger bundles compress better, but are read whole for the sake of one span or one word.
 _BUNDLE_BYTES = 8000
+_trace_totals = itemgetter(
+    *(schema.CALL_SUMS.index(c.name) for c in schema.traces.c if c.name in schema.CALL_SUMS)
+)
 
 
 class Arrival(msgspec.Struct, gc=False):
@@ -165,10 +169,7 @@ def _trace_row(trace_id: str, summary: Summary, previews: tuple[str, ...]) -> tu
         root.start_us,
         root.end_us,
         tally.span_count,
-        *map(clamp, (tally.input_tokens, tally.output_tokens, *divmod(tally.cost, 10**9))),
-        tally.unpriced_calls,
-        tally.estimated_calls,
-        tally.uncertain_calls,
+        *_trace_totals(tuple(tally.sums.total())),
         *previews,
         msgspec.json.encode(tally).decode(),
     )

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 import msgspec
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Text, any_, cast, func, select
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Text, cast, func, select
 
+_KEYS = ARRAY(BigInteger)
 _decode = msgspec.json.Decoder(list[int]).decode
 
 
@@ -14,7 +15,8 @@ def among(
     listed = msgspec.json.encode(sorted(keys)).decode()
     if connection.dialect.name == "sqlite":
         return column.in_(select(func.json_each(listed).table_valued("value").c.value))
-    return column == any_(cast(cast(f"{{{listed[1:-1]}}}", Text), ARRAY(BigInteger)))
+    # Not `= ANY`, which may parse and search the whole list for each row.
+    return column.in_(select(func.unnest(cast(cast(f"{{{listed[1:-1]}}}", Text), _KEYS))))
 
 
 def joined(column: ColumnElement[int]) -> ColumnElement[str]:

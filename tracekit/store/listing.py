@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import BigInteger, ColumnElement, Connection, asc, desc, literal_column, select
 
 from tracekit.model.trace import Trace
+from tracekit.store.distinct import distinct_values
 from tracekit.store.errors import QueryError
 from tracekit.store.filters import condition_of
 from tracekit.store.query import Query, parse
 from tracekit.store.reading import defer_spans, traces_of
 from tracekit.store.schema import SORTED_DURATION, SORTED_TOKENS, traces
 from tracekit.store.search import Words
-from tracekit.store.sql import fetch, fetch_in
+from tracekit.store.sql import fetch_in
 
 if TYPE_CHECKING:
     from tracekit.store.store import Store
@@ -57,7 +58,7 @@ def page(
         raise ValueError(f"limit must be at least 1, not {limit}")
     if sort.removeprefix("-") not in _ORDERS:
         raise QueryError(f"Cannot sort by {sort!r}. Use one of {', '.join(_ORDERS)}.")
-    parsed, after = parse(query), _position(cursor, sort) if cursor else None
+    parsed, after = parse(query), read_cursor(cursor, sort) if cursor else None
     with store._reading() as connection:
         step = min(limit + 1, _LARGEST_STEP)
         matches = list(islice(_matches(connection, parsed, sort, after, step), limit + 1))
@@ -86,23 +87,15 @@ def each_trace(store: "Store", query: str = "") -> Iterator[Trace]:
 
 
 def projects(store: "Store", limit: int = 200) -> list[str]:
-    """In order of name. Each costs one step in the index, however many traces it has."""
-    statement = """
-        WITH RECURSIVE found (name) AS (
-            SELECT min(project) FROM traces
-            UNION ALL
-            SELECT (SELECT min(project) FROM traces WHERE project > found.name)
-            FROM found WHERE found.name IS NOT NULL
-        ) SELECT name FROM found WHERE name IS NOT NULL LIMIT ?"""
     with store._reading() as connection:
-        return [name for (name,) in fetch(connection, statement, limit)]
+        return distinct_values(connection, "traces", "project", limit=limit)
 
 
 def matching_keys(connection: Connection, query: Query) -> Iterator[int]:
     return (row.pk for row in _matches(connection, query, NEWEST_FIRST, None, _LARGEST_STEP))
 
 
-def _position(cursor: str, sort: str) -> Position:
+def read_cursor(cursor: str, sort: str = NEWEST_FIRST) -> Position:
     if match := _CURSOR.fullmatch(cursor):
         if sort.endswith("start"):
             return int(match[1]), match[2]

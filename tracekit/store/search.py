@@ -1,6 +1,7 @@
 """Finds which traces hold a word: the index proposes texts, and reading them decides."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -18,7 +19,7 @@ from tracekit.store.words import fold
 _RARE = 5000
 #: Reading a text costs as much as this many of the index's proposals, and one more for these bytes.
 _PROPOSALS_A_TEXT, _BYTES_A_PROPOSAL = 10, 100
-_TRACES_AT_ONCE, _TEXTS_AT_ONCE = 64, 200
+_TRACES_AT_FIRST, _TEXTS_AT_ONCE = 64, 400
 
 
 class Words:
@@ -37,7 +38,9 @@ class Words:
 
     def filter(self, rows: Iterable[Any]) -> Iterator[Any]:
         """The rows whose `pk` is a match's. It reads little beyond those that are taken."""
-        for kept in chunks(rows, _TRACES_AT_ONCE):
+        remaining, size = iter(rows), _TRACES_AT_FIRST
+        while kept := list(islice(remaining, size)):
+            size = min(size * 2, _TRACES_AT_FIRST * 4)
             for search, negated in self._searches:
                 holders = search.holders([row.pk for row in kept])
                 kept = [row for row in kept if (row.pk in holders) != negated]

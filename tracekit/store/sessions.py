@@ -1,7 +1,6 @@
 """Conversations: the traces of one project that share a session id."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +15,7 @@ from tracekit.model.trace import Trace
 from tracekit.store.columns import join_dollars, label, to_time
 from tracekit.store.errors import QueryError, TraceNotFound
 from tracekit.store.filters import condition_of
+from tracekit.store.listing import read_cursor
 from tracekit.store.query import Query, parse
 from tracekit.store.reading import read_span, traces_of
 from tracekit.store.schema import traces
@@ -24,7 +24,6 @@ from tracekit.store.search import Words
 if TYPE_CHECKING:
     from tracekit.store.store import Store
 
-_CURSOR = re.compile(r"(-?\d{1,18})_(\w+)", re.ASCII)
 _LARGEST_STEP = 1000
 _SUMMED = ("input_tokens", "output_tokens", "unpriced_calls", "estimated_calls", "uncertain_calls")
 
@@ -131,9 +130,7 @@ def _newest_first(cursor: str | None) -> Select[Any]:
     statement = select(traces).order_by(traces.c.start_us.desc(), traces.c.id.desc())
     if not cursor:
         return statement
-    if not (at := _CURSOR.fullmatch(cursor)):
-        raise QueryError(f"{cursor!r} is not a page's cursor. Start again from the first page.")
-    return statement.where(tuple_(traces.c.start_us, traces.c.id) < (int(at[1]), at[2]))
+    return statement.where(tuple_(traces.c.start_us, traces.c.id) < read_cursor(cursor))
 
 
 def _next_cursor(rows: Sequence[Any], limit: int) -> str | None:

@@ -24,12 +24,12 @@ from sqlalchemy import (
 
 from tracekit.model.totals import Totals
 from tracekit.store.columns import to_time
+from tracekit.store.distinct import distinct_values
 from tracekit.store.integers import joined, split
 from tracekit.store.periods import Step, divide
 from tracekit.store.schema import CALL_SUMS, STATUS_SUMS, TOOL_SUMS, tool_sums, trace_sums
 from tracekit.store.selection import Selection, column_of
 from tracekit.store.spending import groups_of, totals_of
-from tracekit.store.sql import fetch
 from tracekit.store.store import Store
 
 _COUNTS = ("traces", *STATUS_SUMS, *CALL_SUMS)
@@ -102,16 +102,9 @@ def statistics(
 
 
 def metadata_keys(store: Store, limit: int = 200) -> list[str]:
-    """Such as `meta.feature`, in order. Each costs one step in the index."""
-    statement = """
-        WITH RECURSIVE found (name) AS (
-            SELECT min(name) FROM facets WHERE name > 'meta.'
-            UNION ALL
-            SELECT (SELECT min(name) FROM facets WHERE name > found.name)
-            FROM found WHERE found.name < 'meta/'
-        ) SELECT name FROM found WHERE name < 'meta/' LIMIT ?"""
+    """Such as `meta.feature`, in order."""
     with store._reading() as connection:
-        return [name for (name,) in fetch(connection, statement, limit)]
+        return distinct_values(connection, "facets", "name", prefix="meta.", limit=limit)
 
 
 def _extent(connection: Connection, chosen: Selection) -> tuple[int, int] | None:

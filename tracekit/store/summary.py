@@ -23,13 +23,6 @@ Rank = tuple[bool, bool, int, str]
 
 class Tally(msgspec.Struct, omit_defaults=True):
     span_count: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    #: In units of 10**-18 dollars; the columns hold it in two parts.
-    cost: int = 0
-    unpriced_calls: int = 0
-    estimated_calls: int = 0
-    uncertain_calls: int = 0
     #: The number of counted calls of each model.
     models: dict[str, int] = {}
     #: Has a parent, that parent is stored, start, id. No span ranks lower.
@@ -180,17 +173,8 @@ class Summary:
             tally.models[row.model] = tally.models.get(row.model, 0) + times
             if not tally.models[row.model]:
                 del tally.models[row.model]
-        if row.unsent:
-            return
-        tally.sums.count_call(row, times)
-        tally.input_tokens += times * (row.input_tokens or 0)
-        tally.output_tokens += times * (row.output_tokens or 0)
-        tally.estimated_calls += times * row.estimated
-        tally.uncertain_calls += times * row.uncertain
-        if row.cost_nano is not None:
-            tally.cost += times * (row.cost_nano * 10**9 + (row.cost_atto or 0))
-        elif row.input_tokens is not None or (row.status == "ok" and not row.wrapper):
-            tally.unpriced_calls += times
+        if not row.unsent:
+            tally.sums.count_call(row, times)
 
     def _row(self, id: str | None) -> SpanRow | None:
         if id is None:

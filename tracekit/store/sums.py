@@ -18,6 +18,7 @@ from tracekit.store.sql import chunks, fetch, in_dialect, insert_missing
 
 TABLES = (trace_sums, model_sums, tool_sums)
 _COST = CALL_SUMS.index("cost_nano")
+_NO_CALLS = (0,) * (len(CALL_SUMS) - 1)
 
 #: A trace's project, session and user.
 Labels = tuple[str, str | None, str | None]
@@ -50,6 +51,10 @@ class Sums(msgspec.Struct, omit_defaults=True):
         )
         _add(self.models, row.model or "", figures, times)
 
+    def total(self) -> Iterable[int]:
+        """Of all models, as the columns `CALL_SUMS`."""
+        return _call_columns(list(map(sum, zip(_NO_CALLS, *self.models.values(), strict=True))))
+
     def count_tool(self, row: SpanRow, times: int) -> None:
         took = _duration(row)
         _add(self.tools, row.name, (1, row.status == "error", took is not None, took or 0), times)
@@ -67,8 +72,7 @@ def save(
     tools: list[tuple[Any, ...]] = []
     for pk, (root, (project, session, user), sums) in changed.items():
         key = (root.start_us, pk, project)
-        total = [sum(column) for column in zip([0] * 13, *sums.models.values(), strict=True)]
-        traces.append((*key, root.status, session, user, _duration(root), *_call_columns(total)))
+        traces.append((*key, root.status, session, user, _duration(root), *sums.total()))
         models += ((name, *key, *_call_columns(each)) for name, each in sums.models.items())
         tools += ((name, *key, *map(clamp, each)) for name, each in sums.tools.items())
     new = dict(zip(TABLES, (traces, models, tools), strict=True))

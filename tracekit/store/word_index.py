@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 from sqlalchemy import Connection
 
+from tracekit.store.distinct import LAST_CHARACTER
 from tracekit.store.integers import split
 from tracekit.store.sql import execute_many, fetch
 
@@ -14,7 +15,6 @@ _PADDING = "\n\n"
 _THREE = re.compile("...", re.DOTALL)
 _MOST_TRIGRAMS = 64
 _RAREST, _FEW = 4, 300
-_LAST_CHARACTER = "\U0010ffff"
 # A tsvector holds 1 MB. A text with more trigrams gets this mark, and is proposed for every word.
 _MOST_STORED_TRIGRAMS = 60_000
 _ANY_WORD = "ANY WORD"
@@ -58,7 +58,7 @@ def candidates(connection: Connection, word: str, limit: int) -> set[int] | None
         return _keys(connection, statement, limit, f"{query} | '{_ANY_WORD}'")
     if not trigrams:
         statement = "SELECT doc AS pk FROM word_index_terms WHERE term >= ? AND term <= ?"
-        return _keys(connection, statement, limit, word, word + _LAST_CHARACTER * 2)
+        return _keys(connection, statement, limit, word, word + LAST_CHARACTER * 2)
     terms = ['"' + trigram.replace('"', '""') + '"' for trigram in trigrams]
     statement = "SELECT rowid AS pk FROM word_index WHERE word_index MATCH ?"
     # FTS5 reads every term's list to its end, though the rarest often leave only a few texts.
