@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from tracekit.analysis.failure import failure_path, guilty_span
@@ -12,10 +13,6 @@ from tracekit.model.totals import Totals
 from tracekit.model.trace import Trace
 from tracekit_dashboard.waterfall import Row, last_sign_of_life, lay_out
 
-COLUMNS = (
-    *("id", "depth", "name", "kind", "status", "left", "width", "duration"),
-    *("plumbing", "model", "tokens", "cost", "isSum", "orphan"),
-)
 #: Spans that come by OTLP have all ended, so only their age says that more may follow.
 _STRAGGLERS = timedelta(seconds=30)
 _LONGEST_NAME = 200
@@ -30,7 +27,6 @@ def outline_of(trace: Trace, now: datetime) -> dict[str, Any]:
     plumbing = plumbing_ids(trace.spans) - findings.keys()
     is_running = any(span.status == "running" for span in trace.spans)
     return {
-        "columns": COLUMNS,
         "rows": [_cells(row, row.span.id in plumbing) for row in waterfall.rows],
         "length": display.format_duration(waterfall.seconds),
         "failurePath": [span.id for span in failure_path(trace.spans)],
@@ -58,14 +54,25 @@ def opening_span(trace: Trace, matches: Collection[str]) -> Span:
 
 
 def _cells(row: Row, is_plumbing: bool) -> list[Any]:
+    """In the order that outline.js reads, less the empty ones at the end."""
     span = row.span
     tokens, cost = _sums(row.totals) if row.totals else _own_figures(span)
     duration = None if span.status == "abandoned" else span.duration
     cells = [
-        *(span.id, row.depth, _safe(span.name), span.kind, span.status, row.left, row.width),
+        span.id,
+        row.depth,
+        _safe(span.name),
+        span.kind,
+        span.status,
+        row.left,
+        row.width,
         display.format_duration(duration),
-        *(int(is_plumbing), _safe(span.model or ""), tokens, cost),
-        *(int(row.totals is not None), int(row.orphan)),
+        int(is_plumbing),
+        _safe(span.model or ""),
+        tokens,
+        cost,
+        int(row.totals is not None),
+        int(row.orphan),
     ]
     while not cells[-1]:
         cells.pop()
@@ -88,5 +95,6 @@ def _sums(totals: Totals) -> tuple[str, str]:
     return tokens, f"{priced} + ?" if unpriced else priced
 
 
+@lru_cache(maxsize=256)
 def _safe(text: str) -> str:
     return display.escape_controls(text[:_LONGEST_NAME])

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+import msgspec
 from flask import Flask
 from jinja2 import StrictUndefined
 from markupsafe import Markup
@@ -39,6 +40,7 @@ def install(app: Flask) -> None:
         part_shape=values.part_shape,
         pretty_json=values.pretty_json,
         shape=values.shape_of,
+        script_json=_script_json,
     )
 
 
@@ -53,6 +55,11 @@ def _markdown(text: str) -> Markup:
     from tracekit_dashboard.markdown import render  # the first page does not wait for its parser
 
     return render(text)
+
+
+def _script_json(value: object) -> Markup:
+    """For a <script> element, and several times faster than `tojson` on a large outline."""
+    return Markup(msgspec.json.encode(value).replace(b"<", b"\\u003c").decode())
 
 
 def _in_utc(time: datetime) -> datetime:

@@ -20,7 +20,6 @@ class Row:
     width: float
     #: Its parent was never recorded.
     orphan: bool
-    has_children: bool = False
     #: On a root or an agent, the sum of the model calls beneath it.
     totals: Totals | None = None
 
@@ -48,8 +47,6 @@ def lay_out(spans: Sequence[Span], now: datetime) -> Waterfall:
         orphan = depth == 0 and span.parent_id is not None
         row = Row(span, depth, round(left, 2), round(width, 2), orphan)
         del ancestors[depth:]
-        if ancestors:
-            ancestors[-1].has_children = True
         if span.id in counted:
             for above in ancestors:
                 if above.depth == 0 or above.span.kind == "agent":

@@ -12,6 +12,7 @@ from tracekit.model.messages import text_message
 from tracekit.model.span import Price, SpanError, Usage
 
 TRACE = f"/traces/{trace_id(1)}"
+COLUMNS = "id depth name kind status left width duration plumbing model tokens cost isSum orphan"
 
 
 def opening(client, query=""):
@@ -20,7 +21,7 @@ def opening(client, query=""):
 
 def rows(client, *columns):
     outline = opening(client)["outline"]
-    records = [dict(zip(outline["columns"], cells, strict=False)) for cells in outline["rows"]]
+    records = [dict(zip(COLUMNS.split(), cells, strict=False)) for cells in outline["rows"]]
     return [tuple(record.get(column) for column in columns) for record in records]
 
 

@@ -5,19 +5,22 @@ export class Outline {
   /** Plumbing that has a row all the same, because the reader was sent to it. */
   #revealed = new Set();
 
-  load({ columns, rows, findings, failurePath }) {
+  load({ rows, findings, failurePath }) {
     const failing = new Set(failurePath);
     const above = [];
-    this.spans = rows.map((cells) => {
-      const span = {};
-      columns.forEach((column, at) => (span[column] = cells[at]));
-      span.parent = above[span.depth - 1];
-      span.failing = failing.has(span.id);
-      span.findings = Object.hasOwn(findings, span.id) ? findings[span.id] : [];
-      above[span.depth] = span;
-      return span;
+    this.byId = new Map();
+    // The cells are in the order of outline.py. One literal gives every span one shape, which is fast.
+    this.spans = rows.map(([id, depth, name, kind, status, left, width, duration, plumbing, model, tokens, cost, isSum, orphan]) => {
+      const span = {
+        id, name, kind, status, left, width, duration, plumbing, model, tokens, cost, isSum, orphan,
+        parent: above[depth - 1],
+        failing: failing.has(id),
+        findings: Object.hasOwn(findings, id) ? findings[id] : [],
+        owner: undefined, level: 0, children: 0, position: undefined, index: -1,
+      };
+      this.byId.set(id, span);
+      return (above[depth] = span);
     });
-    this.byId = new Map(this.spans.map((span) => [span.id, span]));
     this.arrange();
   }
 
@@ -31,7 +34,10 @@ export class Outline {
     for (const span of this.spans) {
       const { parent } = span;
       const owner = parent && this.hides(parent) ? parent.owner : parent;
-      Object.assign(span, { owner, level: owner ? owner.level + 1 : 0, children: 0, index: -1 });
+      span.owner = owner;
+      span.level = owner ? owner.level + 1 : 0;
+      span.children = 0;
+      span.index = -1;
       if (this.hides(span)) continue;
       if (owner) span.position = ++owner.children;
       if (!owner || (owner.index >= 0 && !this.folded.has(owner.id))) span.index = this.rows.push(span) - 1;

@@ -1,6 +1,7 @@
 // Fills in one row of the tree. Whatever came from a trace is set as text.
 const template = document.getElementById("tree-row").content.firstElementChild;
 const MAX_INDENTS = 10;
+const filled = new WeakMap();
 
 export function newRow(span) {
   const row = template.cloneNode(true);
@@ -11,6 +12,10 @@ export function newRow(span) {
 }
 
 export function fillRow(row, span, { selected, folded, matches }) {
+  const state = [span, span.index, span.level, span.children, span.position, span.owner?.children, selected, folded, matches];
+  if (filled.get(row)?.every((value, at) => value === state[at])) return;
+  filled.set(row, state);
+
   const part = (selector) => row.querySelector(selector);
   Object.assign(row.dataset, { kind: span.kind, status: span.status });
   Object.assign(row, {

@@ -29,7 +29,7 @@ export class Tree {
 
   draw() {
     const { rows, folded } = this.outline;
-    this.list.style.setProperty("--rows", rows.length);
+    this.#setHeight();
     const first = Math.floor(this.scroller.scrollTop / ROW_HEIGHT);
     const last = first + Math.ceil(this.scroller.clientHeight / ROW_HEIGHT);
     const wanted = new Set(rows.slice(Math.max(first - SPARE_ROWS, 0), last + SPARE_ROWS));
@@ -70,9 +70,20 @@ export class Tree {
   select(id, block = "nearest") {
     this.selectedId = id;
     if (this.selected) this.outline.reveal(this.selected);
+    this.#setHeight();
+    if (this.selected) this.#scrollTo(this.selected, block);
     this.draw();
-    this.#drawn.get(id)?.scrollIntoView({ block });
-    this.draw();
+  }
+
+  #setHeight() {
+    this.list.style.height = `${this.outline.rows.length * ROW_HEIGHT}px`;
+  }
+
+  /** Worked out, so that rows are drawn only where the scroll ends. The heading is one row high. */
+  #scrollTo({ index }, block) {
+    const { scrollTop, clientHeight } = this.scroller;
+    const [atBottom, atTop] = [(index + 2) * ROW_HEIGHT - clientHeight, index * ROW_HEIGHT];
+    this.scroller.scrollTop = block === "center" ? (atBottom + atTop) / 2 : Math.min(Math.max(scrollTop, atBottom), atTop);
   }
 
   #click(event) {
