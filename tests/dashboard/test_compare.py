@@ -67,7 +67,8 @@ def test_the_api_and_the_command_agree(pair, store_path, client):
         ("", 200, "Tick two runs"),
         ("a=ff&b=0004", 404, "No trace has the id"),
         ("a=000&b=0004", 404, "Several traces start with"),
-        ("b=0002", 404, "There is no earlier run"),
+        ("b=0002", 200, "There is no earlier run"),
+        ("b=ff", 404, "No trace has the id"),
     ],
 )
 def test_missing_ids_lead_to_a_form(pair, client, query, status, words):

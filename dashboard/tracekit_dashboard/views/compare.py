@@ -10,6 +10,7 @@ from tracekit.analysis.comparison.report import STATE_LABELS, verdict
 from tracekit.store import listing
 from tracekit.store.errors import TraceNotFound
 from tracekit.store.pairs import previous_id, read_pair
+from tracekit.store.reading import read_trace
 from tracekit_dashboard.current import current_store
 
 blueprint = Blueprint("compare", __name__)
@@ -24,7 +25,7 @@ def show() -> ResponseReturnValue:
         return _chooser(a, b, None)
     try:
         if not (a and b):
-            return redirect(url_for(".show", a=previous_id(current_store(), a or b), b=a or b))
+            return _with_previous(a or b)
         comparison = compare(*read_pair(current_store(), a, b))
     except TraceNotFound as error:
         return _chooser(a, b, str(error)), 404
@@ -35,6 +36,15 @@ def show() -> ResponseReturnValue:
         stretches=_stretches(comparison),
         STATE_LABELS=STATE_LABELS,
     )
+
+
+def _with_previous(id: str) -> ResponseReturnValue:
+    try:
+        return redirect(url_for(".show", a=previous_id(current_store(), id), b=id))
+    except TraceNotFound as error:
+        # This raises again if the id itself is wrong. To be the first of its name is no error.
+        first = read_trace(current_store(), id, payloads=False)
+        return _chooser("", first.id, str(error))
 
 
 def _chooser(a: str, b: str, problem: str | None) -> str:

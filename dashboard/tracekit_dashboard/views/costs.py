@@ -1,4 +1,4 @@
-"""What traces cost, as a page and as JSON."""
+"""What traces cost, over time and by group."""
 
 from collections.abc import Collection
 from functools import partial
