@@ -10,9 +10,6 @@ from werkzeug.exceptions import NotFound
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
-from tracekit.store import Store
-from tracekit_dashboard import create_app
-
 QUIET_CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -23,21 +20,8 @@ QUIET_CHROMIUM = [
 
 
 @pytest.fixture
-def store(store_path):
-    with Store(store_path) as store:
-        yield store
-
-
-@pytest.fixture
-def app(store):
-    app = create_app(store)
-    app.testing = True
-    return app
-
-
-@pytest.fixture
-def client(app):
-    return app.test_client()
+def store(file_store):
+    return file_store
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 """Prints a live, indented account of each run."""
 
-import re
 import sys
 import weakref
 from typing import Any, Self, TextIO
 
+from tracekit.analysis.plumbing import _is_wiring
 from tracekit.core.handler import Handler
 from tracekit.cost.billing import warm_up
 from tracekit.handlers import console_text as words
@@ -14,8 +14,6 @@ from tracekit.model.secrets import scrub_text
 from tracekit.model.span import Event, Span
 from tracekit.model.totals import Totals
 
-# What LangChain builds an agent from. Shown, it would bury the agent's own steps.
-_PLUMBING = re.compile(r"Runnable[A-Z].*|.*(?:PromptTemplate|OutputParser)|model|tools")
 
 #: The open runs of every console, by their root span's id.
 _open_runs: "weakref.WeakValueDictionary[str, Account]" = weakref.WeakValueDictionary()
@@ -49,7 +47,7 @@ class ConsoleHandler(Handler):
         shown = parent is None or not _is_plumbing(span, parent)
         account = parent.account if parent else _open_account(span)
         depth = parent.inner if parent else 0
-        step = self._steps[span.id] = Step(account, parent, span.kind, shown, depth + shown)
+        step = self._steps[span.id] = Step(account, parent, span, shown, depth + shown)
         if span.call is not None:
             warm_up()
         if shown:
@@ -108,7 +106,6 @@ def _open_account(root: Span) -> Account:
 
 
 def _is_plumbing(span: Span, parent: Step) -> bool:
-    if span.kind != "chain":
-        return False
-    in_agent = parent.owner().kind == "agent"
-    return "langsmith:hidden" in span.tags or (in_agent and bool(_PLUMBING.fullmatch(span.name)))
+    """Wiring would bury an agent's own steps. In a plain chain, it is all that there is to show."""
+    may_hide = parent.owner().kind == "agent" or "langsmith:hidden" in span.tags
+    return may_hide and _is_wiring(span, parent.span)

@@ -32,7 +32,7 @@ class Account:
 class Step:
     account: Account
     parent: "Step | None"
-    kind: str
+    span: Span
     shown: bool
     #: The indentation of what happens inside it.
     inner: int
@@ -42,6 +42,10 @@ class Step:
     answered: bool = False
     #: On an agent: how many tools its model's last reply called.
     tools_called: int = 0
+
+    @property
+    def kind(self) -> str:
+        return self.span.kind
 
     def lineage(self) -> "Iterator[Step]":
         step: Step | None = self
