@@ -100,10 +100,7 @@ class Trial:
         with _counting(result, "grader_usage"):
             for scorer in self.scorers:
                 try:
-                    score = await scorer.score(example, result.output, trace)
-                    if score.name in scores:
-                        raise ValueError(f"Another scorer gave a score named {score.name!r}.")
-                    scores[score.name] = score
+                    scores[scorer.name] = await scorer.score(example, result.output, trace)
                 except BaseException as error:
                     errors[scorer.name] = _failure(error)
         result.scores = {name: score.value for name, score in scores.items()}

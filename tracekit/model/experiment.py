@@ -118,11 +118,7 @@ class Experiment(Summary):
 def build_experiment(results: Sequence[ExampleResult], **heading: Any) -> Experiment:
     """`heading` is the id, name, project, state, start and number of examples."""
     completed = [result for result in results if result.status != "skipped"]
-    answered = [result for result in completed if result.status == "ok"]
-    names = [name for r in answered or completed for name in (*r.scores, *r.scorer_errors)]
-    for result in completed:
-        if result.status == "error":  # a scorer may name its score only when it is called
-            result.scores = dict.fromkeys(names, 0.0)
+    names = [name for result in completed for name in (*result.scores, *result.scorer_errors)]
     means = {}
     for name in dict.fromkeys(names):
         values = [result.scores[name] for result in completed if name in result.scores]
