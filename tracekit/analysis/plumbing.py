@@ -29,7 +29,7 @@ def plumbing_ids(spans: Sequence[Span]) -> set[str]:
         span.id
         for span in spans
         if (parent := by_id.get(span.parent_id or ""))
-        and _is_wiring(span, parent)
+        and is_wiring(span, parent)
         and not (span.events or span.usage)
         and (span.status == "ok" or (span.id, *_outcome(span)) in passed_up)
     }
@@ -39,7 +39,7 @@ def _outcome(span: Span) -> tuple[str, str | None]:
     return span.status, span.error.type if span.error else None
 
 
-def _is_wiring(span: Span, parent: Span) -> bool:
+def is_wiring(span: Span, parent: Span) -> bool:
     if span.kind != "chain":
         return False
     if "langsmith:hidden" in span.tags:

@@ -73,6 +73,7 @@ def serve_dashboard(
             sockets=[listener],
             ident="tracekit",
             threads=8,
+            recv_bytes=2**18,  # a batch of spans is megabytes, and the default is 8 kB
             # Waitress spools a body before the application sees it. The margin lets the receiver
             # explain its own limit to a sender that overshoots.
             max_request_body_size=2 * MAX_BYTES,

@@ -4,7 +4,7 @@ import sys
 import weakref
 from typing import Any, Self, TextIO
 
-from tracekit.analysis.plumbing import _is_wiring
+from tracekit.analysis.plumbing import is_wiring
 from tracekit.core.handler import Handler
 from tracekit.cost.billing import warm_up
 from tracekit.handlers import console_text as words
@@ -13,7 +13,6 @@ from tracekit.handlers.console_steps import Account, Step, closing, happening, o
 from tracekit.model.secrets import scrub_text
 from tracekit.model.span import Event, Span
 from tracekit.model.totals import Totals
-
 
 #: The open runs of every console, by their root span's id.
 _open_runs: "weakref.WeakValueDictionary[str, Account]" = weakref.WeakValueDictionary()
@@ -108,4 +107,4 @@ def _open_account(root: Span) -> Account:
 def _is_plumbing(span: Span, parent: Step) -> bool:
     """Wiring would bury an agent's own steps. In a plain chain, it is all that there is to show."""
     may_hide = parent.owner().kind == "agent" or "langsmith:hidden" in span.tags
-    return may_hide and _is_wiring(span, parent.span)
+    return may_hide and is_wiring(span, parent.span)

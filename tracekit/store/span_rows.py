@@ -174,8 +174,9 @@ def span_of(trace_id: str, row: SpanRow, details: list[Any], payload: Any = None
 
 
 def _set_fields(record: object) -> dict[str, Any]:
+    kind: type = type(record)
     values = {}
-    for name, default in _defaults(type(record)):
+    for name, default in _defaults(kind):
         if (value := getattr(record, name)) != default:
             values[name] = value
     return values

@@ -1,5 +1,6 @@
 """Statements on many rows. They skip SQLAlchemy's work on each row, which outweighs SQLite's."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, islice
@@ -11,6 +12,8 @@ T = TypeVar("T")
 
 _MOST_PARAMETERS = 500
 _MOST_ROWS = 256
+#: The driver takes ten times as long over these keys. SQLite stores NaN as NULL.
+_QUICK_TO_BIND = {None: math.nan, False: 0, True: 1}
 
 
 def chunks(items: Iterable[T], size: int = _MOST_PARAMETERS) -> Iterator[list[T]]:
@@ -61,7 +64,8 @@ def insert(
     while left := min(len(rows) - done, _MOST_ROWS):
         size = 1 << left.bit_length() - 1
         statement = f"INSERT INTO {into} VALUES {','.join([marks] * size)} {then}"
-        connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows[done : done + size])))
+        values = list(chain.from_iterable(rows[done : done + size]))
+        connection.exec_driver_sql(statement, tuple(map(_QUICK_TO_BIND.get, values, values)))
         done += size
 
 

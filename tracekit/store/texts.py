@@ -39,7 +39,7 @@ _LONG_HISTORY = 200
 
 class _Codecs(threading.local):
     def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=3, dict_data=_PRIMER)
+        self.compressor = zstandard.ZstdCompressor(level=1, dict_data=_PRIMER)
         self.decompress = zstandard.ZstdDecompressor(dict_data=_PRIMER).decompress
 
 
