@@ -1,4 +1,4 @@
-"""interface.txt lists what programs may rely on. Lines may be added or widened, never taken back."""
+"""interface.txt lists what programs may rely on. A line may be added or widened, never cut."""
 
 import inspect
 import re
@@ -29,7 +29,8 @@ def signature(function):
 
 
 def members(kind):
-    ours = [base for base in kind.__mro__ if base.__module__.startswith("tracekit")]
+    """Without LangChain's callbacks, which handlers gain once it is imported."""
+    ours = [b for b in kind.__mro__ if re.match(r"tracekit(?!.*langchain)", b.__module__)]
     names = {name for base in ours for name in vars(base)}
     names |= {field.name for field in fields(kind)} if is_dataclass(kind) else set()
     for name in sorted(names):
