@@ -157,10 +157,10 @@ class Outbox(Generic[T]):
             if self._obstacle:
                 pause = min(2 * pause + 0.05, _LONGEST_PAUSE)
                 self._wake()
-            elif is_busy:
-                pause = max(_BUSY_PERIOD - (time.monotonic() - began), 0.0)
             else:
-                pause = _LINGER
+                # From the batch's start: beside a busy thread, delivering it is wait enough.
+                period = _BUSY_PERIOD if is_busy else _LINGER
+                pause = max(period - (time.monotonic() - began), 0.0)
 
     def _first_pause(self) -> float:
         return _LINGER

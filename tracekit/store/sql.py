@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Table
 T = TypeVar("T")
 
 _MOST_PARAMETERS = 500
-_MOST_ROWS = 256
+_FEW_ROWS, _MOST_ROWS = 32, 256
 #: The driver takes ten times as long over these keys. SQLite stores NaN as NULL.
 _QUICK_TO_BIND = {None: math.nan, False: 0, True: 1}
 
@@ -51,8 +51,8 @@ def insert(
     """Run `INSERT INTO {into} VALUES ... {then}`.
 
     Python's SQLite driver gives up the GIL at every execution, and a busy application keeps it for
-    5 ms each time. So one execution takes many rows. Their number is a power of two, which keeps
-    the statements few enough to stay compiled.
+    5 ms each time. So one execution takes many rows. Beyond a few, their number is a power of two,
+    which keeps the long statements few enough to stay compiled.
     """
     if not rows:
         return
@@ -62,7 +62,7 @@ def insert(
         return
     done = 0
     while left := min(len(rows) - done, _MOST_ROWS):
-        size = 1 << left.bit_length() - 1
+        size = left if len(rows) <= _FEW_ROWS else 1 << left.bit_length() - 1
         statement = f"INSERT INTO {into} VALUES {','.join([marks] * size)} {then}"
         values = list(chain.from_iterable(rows[done : done + size]))
         connection.exec_driver_sql(statement, tuple(map(_QUICK_TO_BIND.get, values, values)))
