@@ -1,4 +1,7 @@
-"""Each folder here holds a store and an export as a release wrote them. Never change one."""
+"""Each folder here holds the same traces as a release stored, exported and sent them to a server.
+
+Never change one.
+"""
 
 import json
 import shutil
@@ -10,6 +13,7 @@ from click.testing import CliRunner
 import tracekit
 from tracekit.cli import main
 from tracekit.store.experiments import list_experiments
+from tracekit_dashboard import create_app
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/store.db"))
 
@@ -34,16 +38,23 @@ def test_a_release_is_kept():
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-@pytest.mark.parametrize("source", ["store.db", "export.jsonl"])
+@pytest.mark.parametrize("source", ["store.db", "export.jsonl", "request.pb.gz"])
 def test_it_opens_whole(release, source, store_path):
     if source == "store.db":
         shutil.copyfile(release / source, store_path)
-    else:
+    elif source == "export.jsonl":
         run("import", str(release / source))
+    else:
+        headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
+        client = create_app(store_path).test_client()
+        reply = client.post("/v1/traces", data=(release / source).read_bytes(), headers=headers)
+        assert reply.status_code == 200
 
-    released = (release / "export.jsonl").read_text("utf-8").splitlines()
+    released = list(map(json.loads, (release / "export.jsonl").read_text("utf-8").splitlines()))
+    if source == "request.pb.gz":  # it carries spans alone
+        released = [trace | {"scores": []} for trace in released]
     for now, then in zip(run("export").splitlines(), released, strict=True):
-        assert as_released(json.loads(now), json.loads(then)) == json.loads(then)
+        assert as_released(json.loads(now), then) == then
 
     with tracekit.Store() as store:
         query = 'köln "chance of rain" finding:tool_error tag:v1 meta.plan:pro tool:weather'
