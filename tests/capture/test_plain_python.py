@@ -254,3 +254,37 @@ def test_a_plain_wrapper_around_a_coroutine_lasts_until_it_is_awaited(heard):
         asyncio.run(tracekit.chain(name="wrapper")(lambda: work())())
 
     assert outline(heard.trace, "status") == ["wrapper error", "  double ok"]
+
+
+class Count:
+    """Not an `int`, as numpy's integers are not."""
+
+    def __int__(self):
+        return 1000
+
+
+def test_assigned_usage_is_copied_as_plain_integers():
+    details = {"cache_write_1h_tokens": Count()}
+    with tracekit.tracing(), tracekit.span("call", kind="llm", model="claude-sonnet-4-5") as call:
+        call.usage = {"input_tokens": Count(), "output_tokens": 10, "cache_read_tokens": None}
+        assert call.usage == tracekit.Usage(1000, 10)
+        call.usage = tracekit.Usage(Count(), 10, None, Count(), details=details)
+        details.clear()
+    [trace] = tracekit.Store().traces()
+    # 1,000 tokens cached for an hour at $6 a million, and 10 of output at $15.
+    assert (trace.status, trace.root.cost) == ("ok", 0.00615)
+
+
+@pytest.mark.parametrize(
+    ("kind", "usage", "kept"),
+    [
+        ("llm", None, None),
+        ("llm", tracekit.Usage(None, 5), None),
+        ("llm", tracekit.Usage(5, None), None),
+        ("embedding", tracekit.Usage(5, None), tracekit.Usage(5, 0)),
+    ],
+)
+def test_a_total_that_is_unknown_does_not_become_zero(heard, kind, usage, kept):
+    with tracekit.span("call", kind=kind) as call:
+        call.usage = usage
+        assert call.usage == kept

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR
 from types import FrameType
 from typing import Any, Self, get_args
@@ -89,10 +90,11 @@ class OpenSpan:
         return self._run.usage if self._run else None
 
     @usage.setter
-    def usage(self, usage: Usage | Mapping[str, int]) -> None:
-        checked = usage if isinstance(usage, Usage) else Usage(**usage)  # type: ignore[arg-type]
-        if self._run:
-            self._run.usage = checked
+    def usage(self, usage: Usage | Mapping[str, int | None] | None) -> None:
+        checked = usage if usage is None or isinstance(usage, Usage) else Usage(**usage)  # type: ignore[arg-type]
+        if run := self._run:
+            with _recording:
+                run.usage = checked and _plain_usage(checked, run.span.kind)
 
     @property
     def cost(self) -> float | None:
@@ -115,6 +117,19 @@ class OpenSpan:
         if run := self._run:
             with _recording:
                 run.add_event("custom", snapshot({"name": name, "data": data}))
+
+
+def _plain_usage(usage: Usage, kind: Kind) -> Usage | None:
+    """A copy in plain integers. Providers give None for what they did not count."""
+    counts: dict[str, Any] = asdict(usage)
+    if counts["input_tokens"] is None or (kind == "llm" and counts["output_tokens"] is None):
+        return None
+    estimated, details = bool(counts.pop("estimated")), counts.pop("details") or {}
+    return Usage(
+        **{name: int(count or 0) for name, count in counts.items()},
+        estimated=estimated,
+        details={str(name): int(count or 0) for name, count in details.items()},
+    )
 
 
 def open_run(
