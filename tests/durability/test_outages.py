@@ -193,3 +193,34 @@ def test_a_handler_keeps_nothing_of_its_runs():
     assert flush(60)
     gc.collect()
     assert not [o for o in gc.get_objects() if type(o) is Span and "forgotten" in o.tags]
+
+
+@posix_only
+@pytest.mark.parametrize("pattern", ["traces.db", "traces.db*"])
+def test_recording_and_reading_go_on_in_a_new_file_when_the_store_is_deleted(store_path, pattern):
+    with tracekit.tracing(), Store() as reader:
+        with tracekit.span("before"):
+            pass
+        assert [trace.name for trace in reader.traces()] == ["before"]
+        for path in store_path.parent.glob(pattern):
+            path.unlink()
+        with tracekit.span("after"):
+            pass
+        assert flush(60)
+        assert [trace.name for trace in reader.traces()] == ["after"]
+    _, output, _ = run("print(tracekit.Store().traces()[0].name)", store_path.parent)
+    assert output == "after\n"
+
+
+@posix_only
+def test_another_programs_database_is_untouched_when_it_takes_the_stores_place(store_path):
+    with Store() as store:
+        for path in store_path.parent.glob("traces.db*"):
+            path.unlink()
+        with closing(sqlite3.connect(store_path)) as connection:
+            connection.execute("CREATE TABLE orders (id)")
+        before = store_path.read_bytes()
+        for _ in range(2):
+            with pytest.raises(tracekit.StoreError, match="another program"):
+                store.add([span()])
+    assert store_path.read_bytes() == before

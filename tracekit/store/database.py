@@ -20,6 +20,7 @@ BUSY_TIMEOUT = 5.0
 
 _SMALLEST_SQLITE_FILE = 512
 _LOG_LIMIT = 32 * 2**20
+_NOT_CHECKED = (-1, -1)
 _MIGRATION_TIMEOUT = 120.0
 _RETRYABLE_STATES = {"40001", "40P01", "55P03"}  # serialization, deadlock, lock timeout
 
@@ -33,7 +34,9 @@ class Database:
         self._is_sqlite = not is_url(location)
         if self._is_sqlite:
             with self._explaining_errors():
-                self._engine = _file_engine(location)
+                self._file = _prepare_file(location)
+                self._engine = _sqlite_engine(URL.create("sqlite", database=location))
+            self._reopening = threading.RLock()
             self._log_path = f"{os.path.realpath(location)}-wal"
         else:
             url = postgres.parse_url(location)
@@ -51,7 +54,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A transaction that sees one state of the store."""
-        with self._explaining_errors(), self._engine.connect() as connection:
+        with self._explaining_errors(), self._current_engine().connect() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -63,7 +66,7 @@ class Database:
         self, trace_ids: Iterable[str] | None = None, *, patience: float | None = None
     ) -> Iterator[Connection]:
         """A transaction that alone may change these traces or, given None, the whole store."""
-        with self._explaining_errors(), self._engine.begin() as connection:
+        with self._explaining_errors(), self._current_engine().begin() as connection:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
@@ -111,6 +114,20 @@ class Database:
         self._inherited.append(self._engine.pool)  # collecting it would close the parent's
         self._engine.dispose(close=False)
 
+    def _current_engine(self) -> Engine:
+        """Connections to a file that was deleted or replaced would go on working, to no end."""
+        if self._is_sqlite:
+            with self._reopening:
+                if _identity(self.name) != self._file:
+                    self._engine.dispose()
+                    self._file = _prepare_file(self.name)
+                    try:
+                        ensure_schema(self)
+                    except BaseException:
+                        self._file = _NOT_CHECKED
+                        raise
+        return self._engine
+
     def _switch_to_wal(self) -> None:
         # The busy timeout does not cover this statement.
         deadline = time.monotonic() + BUSY_TIMEOUT
@@ -155,6 +172,8 @@ def _explain(name: str, error: BaseException | None) -> StoreUnavailable:
     if code == "SQLITE_NOTADB":
         return _not_a_database(name)
     cause = str(error).strip().partition("\n")[0].rstrip(".")
+    if code == "SQLITE_READONLY_DIRECTORY":
+        cause += ". Even to read it, SQLite must write in its folder; a copy elsewhere will do"
     return StoreUnavailable(f"Cannot use {name}: {cause}. Mend that, or choose another store.")
 
 
@@ -165,7 +184,16 @@ def _not_a_database(name: str) -> StoreUnavailable:
     )
 
 
-def _file_engine(path: str) -> Engine:
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _prepare_file(path: str) -> tuple[int, int]:
+    """Returns its identity."""
     if os.path.isdir(path):
         raise StoreUnavailable(f"{path} is a folder. Name a file in it, such as traces.db.")
     if not os.path.exists(path):
@@ -175,7 +203,7 @@ def _file_engine(path: str) -> Engine:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     elif 0 < os.path.getsize(path) < _SMALLEST_SQLITE_FILE:
         raise _not_a_database(path)  # SQLite would take a one-byte file for an empty one
-    return _sqlite_engine(URL.create("sqlite", database=path))
+    return _identity(path) or _NOT_CHECKED
 
 
 def _sqlite_engine(url: URL) -> Engine:
