@@ -13,7 +13,7 @@ from tests.privacy.evidence import all_bytes, raw_bytes
 from tests.store.spans import START, span, trace_id
 from tracekit.cli import main
 from tracekit.model.span import SpanError, Usage
-from tracekit.store import Store, reclaiming, schema
+from tracekit.store import Store, pruning, reclaiming, schema
 from tracekit.store.scores import set_score
 from tracekit_dashboard import create_app
 
@@ -207,3 +207,11 @@ def test_the_dashboard_applies_retention(store_path, monkeypatch):
                 wait_until(lambda: numbers(store) == [1])
             finally:
                 server.kill()
+
+
+def test_a_dry_run_does_not_count_on_freeing_the_empty_tables(store_path):
+    with Store(store_path) as store:
+        store.add(aged(1, 40))
+        old = pruning.Criteria(older_than=timedelta(days=30))
+        promised = pruning.prune(store, old, dry_run=True).bytes_after
+        assert promised == pytest.approx(pruning.prune(store, old).bytes_after, rel=0.1)

@@ -130,7 +130,7 @@ def _choose(connection: Connection, criteria: Criteria, pruned: Pruned, dry_run:
 def _sizes(connection: Connection, rows: Any, total: int) -> Iterator[float]:
     texts = {pk: int(size) for pk, size in fetch(connection, _TEXT_SIZES)}
     weights = [_TRACE_BYTES + _SPAN_BYTES * row.span_count + texts.get(row.pk, 0) for row in rows]
-    scale = total / (sum(weights) or 1)
+    scale = max(total - reclaiming.empty_bytes(connection), 0) / (sum(weights) or 1)
     return (weight * scale for weight in weights)
 
 

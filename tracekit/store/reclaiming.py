@@ -18,6 +18,7 @@ _PAGES_A_STEP = 500
 _MOST_REWRITTEN = 64_000_000
 _TRIES_TO_EMPTY_LOG = 100
 _ROW_POINTER = 4
+_SCHEMA_PAGES = 5
 _TABLES = (*schema.metadata.tables, "word_index")
 
 
@@ -30,6 +31,14 @@ def used_bytes(database: Database) -> int:
             return pages * _number(connection, "PRAGMA page_size")
         size = f"SELECT coalesce(sum(pg_column_size(t.*) + {_ROW_POINTER}), 0)"
         return sum(_number(connection, f"{size} FROM {table} AS t") for table in _TABLES)
+
+
+def empty_bytes(connection: Connection) -> int:
+    """What no deletion frees: in SQLite, a page for each table and index, and a few more."""
+    if connection.dialect.name != "sqlite":
+        return 0
+    pages = _number(connection, "SELECT count(*) FROM sqlite_master WHERE rootpage") + _SCHEMA_PAGES
+    return pages * _number(connection, "PRAGMA page_size")
 
 
 def erasing(database: Database, *, any_size: bool = False) -> Generator[None, None, bool]:
