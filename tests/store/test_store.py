@@ -16,7 +16,9 @@ from sqlalchemy import create_engine
 
 from tests.postgres import run_sql
 from tests.store.spans import at, span, trace_id
+from tracekit.model.codec import trace_to_data
 from tracekit.model.messages import text_message
+from tracekit.model.secrets import scrub_span
 from tracekit.model.span import Event, ModelCall, Price, SpanError, Usage
 from tracekit.store import Store, StoreError, TraceNotFound, schema, upgrade
 from tracekit.store.deleting import delete_traces
@@ -225,3 +227,25 @@ def test_every_spelling_of_a_location_is_the_same(store_path, monkeypatch):
     for spelling in (None, store_path, "traces.db", "./x/../traces.db", "sqlite:///traces.db"):
         assert resolve_location(spelling) == str(store_path)
     assert display_location("postgresql://u:p@ss@db/x?password=p") == "postgresql://u:***@db/x"
+
+
+def test_a_credential_is_removed_from_values_that_were_stored_before_it_was_known(
+    store, monkeypatch
+):
+    secret = "Zq81hTkLm4402xyzAB"
+    text = f"use {secret}"
+    message = {"role": "user", "parts": [{"type": "text", "content": text}]}
+    values = {"name": text, "session": text, "input": [message], "metadata": {"note": text}}
+    store.add([span(trace=1, tags=[text], **values)])
+    monkeypatch.setenv("MY_API_KEY", secret)
+    store.add([span(trace=2, tags=[text], **values)])
+    assert secret in repr(store.trace(trace_id(1)).root.input)
+    assert secret not in repr(trace_to_data(store.trace(trace_id(2))))
+
+
+def test_two_tags_are_not_taken_for_a_header_and_its_value(store):
+    tags = ["Authorization", "user-service"]
+    store.add([span(tags=tags, input=tags)])
+    root = store.trace(trace_id(1)).root
+    assert (root.tags, root.input) == (tags, ["Authorization", "[REDACTED]"])
+    assert scrub_span(root).tags == tags

@@ -19,7 +19,7 @@ from tracekit.model.span import Span, copy_span
 _Record = TypeVar("_Record")
 
 _SHORTEST_SUSPECT_TEXT = 10
-_SPAN_VALUES = ("name", "input", "output", "tags", "metadata", "project", "session", "user")
+_SPAN_VALUES = ("name", "input", "output", "metadata", "project", "session", "user")
 _MAX_CLEAN_TEXTS = 8192
 _MAX_PLAIN_KEYS = 4096
 _LONGEST_PLAIN_KEY = 80
@@ -47,6 +47,7 @@ def scrub_span(span: Span) -> Span:
     copy = copy_span(span)
     for name in _SPAN_VALUES:
         setattr(copy, name, scrubber.value(getattr(span, name)))
+    copy.tags = list(map(scrubber.value, span.tags))  # one by one: two are no header and its value
     copy.model = span.model and scrubber.text(span.model)
     copy.error = span.error and _scrub_record(span.error, scrubber)
     copy.call = span.call and _scrub_record(span.call, scrubber)
@@ -58,11 +59,11 @@ class Scrubber:
     """Knows the credentials of the moment when it was made, so it is for one piece of work."""
 
     def __init__(self) -> None:
-        self._known = known_credentials()
-        self._plain_keys = _plain_keys(self._known)
+        self.known = known_credentials()
+        self._plain_keys = _plain_keys(self.known)
 
     def text(self, text: str) -> str:
-        return text if len(text) < _SHORTEST_SUSPECT_TEXT else _scrub_text(text, self._known)
+        return text if len(text) < _SHORTEST_SUSPECT_TEXT else _scrub_text(text, self.known)
 
     def value(self, value: Any) -> Any:
         if isinstance(value, str):

@@ -3,7 +3,6 @@
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache
 
 from tracekit.model.secrets import scrub_text
 
@@ -49,9 +48,4 @@ def safe_text(text: str) -> str:
 
 def label(text: str) -> str:
     """A name, tag or other short value as it is indexed."""
-    return _short_label(text) if len(text) <= _LONGEST_LABEL else safe_text(text)[:_LONGEST_LABEL]
-
-
-@lru_cache(maxsize=4096)
-def _short_label(text: str) -> str:
-    return safe_text(text)
+    return safe_text(text)[:_LONGEST_LABEL]

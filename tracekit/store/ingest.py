@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from tracekit.model.preview import answer_of, question_of
 from tracekit.model.span import Span
 from tracekit.store import schema, sums
-from tracekit.store.columns import storable
+from tracekit.store.columns import label, storable
 from tracekit.store.contents import load_contents
 from tracekit.store.facets import label_facets, span_facets
 from tracekit.store.packing import Packed, Packer, RecentTexts, Text, bundle
@@ -58,11 +58,12 @@ def prepare(spans: Iterable[Span], recent: RecentTexts) -> Batch:
     recent.forget_old()
     plain, searched = Packer(recent, searchable=False), Packer(recent, searchable=True)
     batch: Batch = {}
+    batch_label = cache(label)  # no longer, since more credentials may become known
     for span in spans:
-        row = row_of(span)
+        row = row_of(span, batch_label)
         arrivals = batch.setdefault(span.trace_id, {})
         if row.id not in arrivals or row.supersedes(arrivals[row.id].row):
-            tags = plain.recurring(span.tags) if span.tags else None
+            tags = plain.tags(span.tags) if span.tags else None
             metadata = plain.recurring(span.metadata) if span.metadata else None
             details = pack_details(span, row, tags, metadata, plain)
             payload = pack_payload(span, searched)

@@ -61,21 +61,24 @@ class Text:
 #: An encoded value, and the texts that it mentions.
 Packed = tuple[bytes, Sequence[Text]]
 
+#: The digest of an unscrubbed value, and a hash of how its text is made.
+_Key = tuple[bytes, int]
+
 
 class RecentTexts:
     """Texts by their unscrubbed values, so that a history that is resent is not scrubbed again."""
 
     def __init__(self) -> None:
-        self._recent: dict[tuple[bytes, bool], Text] = {}
-        self._older: dict[tuple[bytes, bool], Text] = {}
+        self._recent: dict[_Key, Text] = {}
+        self._older: dict[_Key, Text] = {}
         self._recent_bytes = 0
 
-    def get(self, key: tuple[bytes, bool]) -> Text | None:
+    def get(self, key: _Key) -> Text | None:
         if (text := self._recent.get(key)) is None and (text := self._older.get(key)):
             self.put(key, text)
         return text
 
-    def put(self, key: tuple[bytes, bool], text: Text) -> None:
+    def put(self, key: _Key, text: Text) -> None:
         self._recent[key] = text
         self._recent_bytes += len(text.body) + _MEMO_ENTRY_BYTES
         for child in text.children:
@@ -93,6 +96,8 @@ class Packer:
         self._recent = recent
         self._searchable = searchable
         self._scrubber = Scrubber()
+        self._manner = hash((searchable, frozenset(self._scrubber.known)))
+        self._tags: dict[tuple[str, ...], Text] = {}
         self._by_identity: dict[int, Text] = {}
         #: The objects of `_by_identity`, whose ids must not be reused.
         self._alive: list[Any] = []
@@ -120,8 +125,14 @@ class Packer:
         except _UNENCODABLE:
             return self._text(self._outline(_encodable(value)))
 
+    def tags(self, tags: list[str]) -> Text:
+        """Each is scrubbed alone: two tags are no header and its value."""
+        if (text := self._tags.get(key := tuple(tags))) is None:
+            text = self._tags[key] = self._text(list(map(self._outline, _encodable(tags))))
+        return text
+
     def _shared(self, value: Any, raw: bytes) -> Text:
-        key = (sha256(raw).digest(), self._searchable)
+        key = (sha256(raw).digest(), self._manner)
         if (text := self._recent.get(key)) is None:
             self._recent.put(key, text := self._text(self._outline(value)))
         self._by_identity[id(value)] = text

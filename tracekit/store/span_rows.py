@@ -1,6 +1,7 @@
 """A span as a narrow row and two packed values, and back."""
 
 import math
+from collections.abc import Callable
 from dataclasses import MISSING, fields
 from decimal import Decimal
 from functools import cache
@@ -11,7 +12,7 @@ import msgspec
 
 from tracekit.model.span import Event, Kind, ModelCall, Price, Span, SpanError, Status, Usage
 from tracekit.model.totals import is_unsent
-from tracekit.store.columns import LARGEST, clamp, label, split_dollars, to_microseconds, to_time
+from tracekit.store.columns import LARGEST, clamp, split_dollars, to_microseconds, to_time
 from tracekit.store.packing import Packed, Packer, Text
 
 
@@ -65,7 +66,7 @@ column_values = msgspec.structs.astuple
 _tokens_of = attrgetter(*_TOKENS)
 
 
-def row_of(span: Span) -> SpanRow:
+def row_of(span: Span, label: Callable[[str], str]) -> SpanRow:
     end, usage, cost, price, call = span.end, span.usage, span.cost, span.price, span.call
     row = SpanRow(
         span.id,
