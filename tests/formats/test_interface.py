@@ -34,7 +34,7 @@ def members(kind):
     names = {name for base in ours for name in vars(base)}
     names |= {field.name for field in fields(kind)} if is_dataclass(kind) else set()
     for name in sorted(names):
-        if not name.startswith("_"):
+        if not name.startswith(("_", "tap_output_")):
             member = getattr(kind, name, None)
             yield name + (signature(member) if inspect.isroutine(member) else "")
 

@@ -68,8 +68,12 @@ def _compressed(bodies: list[bytes]) -> list[bytes]:
     return [frames[at].tobytes() for at in range(len(bodies))]
 
 
+def body_of(stored: bytes) -> bytes:
+    return _codecs.decompress(stored[1:]) if stored[:1] == _COMPRESSED else stored[1:]
+
+
 def decode_stored(stored: bytes) -> Any:
-    return decode(_codecs.decompress(stored[1:]) if stored[:1] == _COMPRESSED else stored[1:])
+    return decode(body_of(stored))
 
 
 def save_texts(

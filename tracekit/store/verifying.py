@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from tracekit.store.texts import _COMPRESSED, _codecs
+from tracekit.store.texts import body_of
 from tracekit.store.unpacking import decode
 from tracekit.store.words import fold, words_of
 
@@ -24,7 +24,7 @@ class Verifier:
             self._spelling = re.compile(_GAP.join(map(re.escape, word.encode().split())))
 
     def holds(self, stored: bytes) -> bool:
-        body = _codecs.decompress(stored[1:]) if stored[:1] == _COMPRESSED else stored[1:]
+        body = body_of(stored)
         return self._may_hold(body) and self._word in words_of(decode(body))
 
     def _may_hold(self, body: bytes) -> bool:
