@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.samples import (
@@ -12,6 +13,7 @@ from tests.dashboard.samples import (
     trace_id,
 )
 from tracekit.model.messages import text_message
+from tracekit.model.span import Usage
 from tracekit.store.reading import find_trace
 from tracekit.store.schema import findings
 
@@ -108,3 +110,19 @@ def test_markup_stays_text_in_markdown_findings_and_the_story(store, page):
     page.get_by_role("link", name="Tree").click()
     expect(page.get_by_role("treeitem").nth(1)).to_contain_text(MARKUP)
     expect(page.locator(".injected, main img")).to_have_count(0)
+
+
+@pytest.mark.parametrize("width", [1000, 1280])
+def test_long_figures_stay_in_their_columns(store, page, width):
+    call = {"parent": 1, "kind": "llm", "usage": Usage(61_000_000, 500_000, estimated=True)}
+    store.add([make_span(seconds=86_000), make_span(2, **call, cost=1234.5), make_span(3, **call)])
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto(TRACE)
+    expect(page.get_by_role("treeitem").first).to_contain_text("≈123,000,000")
+    spilling = """cells => cells.filter(cell => {
+        const text = new Range();
+        text.selectNodeContents(cell);
+        const { width, height } = text.getBoundingClientRect();
+        return width > cell.clientWidth + 1 || height > 24;
+    }).map(cell => cell.textContent)"""
+    assert page.locator("[role=treeitem] .number").evaluate_all(spilling) == []

@@ -2,6 +2,8 @@
 export class Outline {
   folded = new Set();
   showsPlumbing = false;
+  /** The most characters in each column of figures. */
+  longest = { duration: 0, tokens: 0, cost: 0 };
   /** Plumbing that has a row all the same, because the reader was sent to it. */
   #revealed = new Set();
 
@@ -21,6 +23,9 @@ export class Outline {
       this.byId.set(id, span);
       return (above[depth] = span);
     });
+    for (const column in this.longest) {
+      this.longest[column] = this.spans.reduce((most, span) => Math.max(most, span[column]?.length ?? 0), 0);
+    }
     this.arrange();
   }
 

@@ -3,6 +3,7 @@ import { fillRow, newRow } from "./tree-row.js";
 
 const ROW_HEIGHT = 30; // as in tree.css
 const SPARE_ROWS = 12;
+const CHARACTER_WIDTH = 8; // of a bold figure in a wide font
 
 export class Tree {
   #drawn = new Map();
@@ -28,8 +29,10 @@ export class Tree {
   }
 
   draw() {
-    const { rows, folded } = this.outline;
+    const { rows, folded, longest } = this.outline;
     this.#setHeight();
+    // Each row is a grid of its own, so the columns cannot size themselves.
+    for (const column in longest) this.scroller.style.setProperty(`--${column}-width`, `${longest[column] * CHARACTER_WIDTH}px`);
     const first = Math.floor(this.scroller.scrollTop / ROW_HEIGHT);
     const last = first + Math.ceil(this.scroller.clientHeight / ROW_HEIGHT);
     const wanted = new Set(rows.slice(Math.max(first - SPARE_ROWS, 0), last + SPARE_ROWS));
