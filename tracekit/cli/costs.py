@@ -21,7 +21,9 @@ from tracekit.store.spending import GROUPINGS, as_report, figures_of, spending
 @click.option("--by", default="model", metavar="GROUP", help=f"One of {', '.join(GROUPINGS)}.")
 @click.option("--json", "as_json", is_flag=True, help="Print the groups and the total as JSON.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print a row for each group as CSV.")
-@click.option("--reprice", "repricing", is_flag=True, help="First price the calls that had none.")
+@click.option(
+    "--reprice", "repricing", is_flag=True, help="First redo the unknown and uncertain prices."
+)
 @store_option
 def command(
     query: str, by: str, as_json: bool, as_csv: bool, repricing: bool, location: str | None

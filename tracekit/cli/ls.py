@@ -41,7 +41,8 @@ def command(query: str, limit: int, as_json: bool, location: str | None) -> None
 
     \b
     Filters: status: name: model: tool: project: session: user: tag: finding:
-    has: meta.KEY: since: until: cost> duration>. A leading - negates.
+    has: billed: failed: meta.KEY: since: until: cost> duration>.
+    A leading - negates.
     """
     with open_existing_store(location) as store:
         found = store.traces(query, limit=limit + 1 if limit else None)
