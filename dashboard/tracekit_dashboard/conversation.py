@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.analysis.story import result_of, tool_results
-from tracekit.model.messages import Message, is_message, is_messages, text_message, tool_calls
+from tracekit.model.messages import (
+    Message,
+    count_repeated,
+    is_message,
+    is_messages,
+    text_message,
+    tool_calls,
+)
 from tracekit.model.span import Span
 
 #: A shorter shared opening is not worth cutting a message for.
@@ -29,9 +36,7 @@ def _split(prompt: list[Message], earlier: Span) -> Prompt:
     # A reply that calls tools stays in view, since their results are what is new.
     if is_messages(earlier.output) and not tool_calls(earlier.output[0]):
         history = [*history, earlier.output[0]]
-    same = 0
-    while same < min(len(prompt) - 1, len(history)) and _says_same(prompt[same], history[same]):
-        same += 1
+    same = count_repeated(prompt, history)
     seen, new = prompt[:same], prompt[same:]
     if same < len(history):
         # A ReAct agent's prompt is one message that grows.
@@ -42,10 +47,6 @@ def _split(prompt: list[Message], earlier: Span) -> Prompt:
             seen.append(text_message(role, text[:cut]))
             return Prompt(seen, [text_message(role, text[cut:]), *new[1:]], True)
     return Prompt(seen, new)
-
-
-def _says_same(one: Message, other: Message) -> bool:
-    return one["role"] == other["role"] and one["parts"] == other["parts"]
 
 
 def _only_text(message: Message) -> str:

@@ -10,7 +10,7 @@ from tracekit.model.display import (
     format_total_cost,
     plural,
 )
-from tracekit.model.messages import Message, is_message, is_messages
+from tracekit.model.messages import Message, count_repeated, is_message, is_messages
 from tracekit.model.preview import as_text, one_line
 from tracekit.model.span import Span
 from tracekit.model.totals import Totals
@@ -58,9 +58,7 @@ def value_text(value: Any) -> str:
 
 def new_in_prompt(prompt: list[Message], earlier: list[Message]) -> list[tuple[str, str]]:
     """The roles and texts of a prompt, less what it shares with the conversation so far."""
-    same = 0
-    while same < min(len(prompt) - 1, len(earlier)) and _says_same(prompt[same], earlier[same]):
-        same += 1
+    same = count_repeated(prompt, earlier)
     turns = [(message["role"], _parts_text(message)) for message in prompt[same:]]
     if turns and same < len(earlier):
         # A ReAct agent's prompt is one message that grows.
@@ -76,10 +74,6 @@ def shortened(text: str, limit: int | None) -> str:
         return text
     head, tail = text[: limit - limit // 3], text[len(text) - limit // 3 :]
     return f"{head} [... {plural(len(text) - limit, 'character')} ...] {tail}"
-
-
-def _says_same(one: Message, other: Message) -> bool:
-    return one["role"] == other["role"] and one["parts"] == other["parts"]
 
 
 def _is_document(value: Any) -> bool:

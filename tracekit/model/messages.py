@@ -80,3 +80,13 @@ def message_text(message: Message) -> str:
 
 def tool_calls(message: Message) -> list[ToolCallPart]:
     return [part for part in message["parts"] if part["type"] == "tool_call"]
+
+
+def count_repeated(prompt: list[Message], earlier: list[Message]) -> int:
+    """How many messages at a prompt's start were said earlier. Its last always counts as new."""
+    same = 0
+    for one, other in zip(prompt[:-1], earlier, strict=False):
+        if one["role"] != other["role"] or one["parts"] != other["parts"]:
+            break
+        same += 1
+    return same
