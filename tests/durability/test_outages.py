@@ -224,3 +224,14 @@ def test_another_programs_database_is_untouched_when_it_takes_the_stores_place(s
             with pytest.raises(tracekit.StoreError, match="another program"):
                 store.add([span()])
     assert store_path.read_bytes() == before
+
+
+@posix_only
+def test_a_store_is_created_at_the_end_of_a_link(store_path, tmp_path):
+    store_path.symlink_to(target := tmp_path / "target.db")
+    with Store() as store:
+        for number in (1, 2):
+            store.add([span(trace=number)])
+            assert [trace.id for trace in store.traces()] == [trace_id(number)]
+            assert target.stat().st_mode & 0o777 == 0o600
+            target.unlink()

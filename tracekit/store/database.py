@@ -20,7 +20,6 @@ BUSY_TIMEOUT = 5.0
 
 _SMALLEST_SQLITE_FILE = 512
 _LOG_LIMIT = 32 * 2**20
-_NOT_CHECKED = (-1, -1)
 _MIGRATION_TIMEOUT = 120.0
 _RETRYABLE_STATES = {"40001", "40P01", "55P03"}  # serialization, deadlock, lock timeout
 
@@ -34,7 +33,7 @@ class Database:
         self._is_sqlite = not is_url(location)
         if self._is_sqlite:
             with self._explaining_errors():
-                self._file = _prepare_file(location)
+                self._file: os.stat_result | None = _prepare_file(location)
                 self._engine = _sqlite_engine(URL.create("sqlite", database=location))
             self._reopening = threading.RLock()
             self._log_path = f"{os.path.realpath(location)}-wal"
@@ -118,13 +117,13 @@ class Database:
         """Connections to a file that was deleted or replaced would go on working, to no end."""
         if self._is_sqlite:
             with self._reopening:
-                if _identity(self.name) != self._file:
+                if not (self._file and _is_at(self.name, self._file)):
                     self._engine.dispose()
                     self._file = _prepare_file(self.name)
                     try:
                         ensure_schema(self)
                     except BaseException:
-                        self._file = _NOT_CHECKED
+                        self._file = None  # so that it is looked at again
                         raise
         return self._engine
 
@@ -184,26 +183,25 @@ def _not_a_database(name: str) -> StoreUnavailable:
     )
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def _is_at(path: str, file: os.stat_result) -> bool:
     try:
-        status = os.stat(path)
+        return os.path.samestat(os.stat(path), file)
     except FileNotFoundError:
-        return None
-    return status.st_dev, status.st_ino
+        return False
 
 
-def _prepare_file(path: str) -> tuple[int, int]:
-    """Returns its identity."""
+def _prepare_file(path: str) -> os.stat_result:
     if os.path.isdir(path):
         raise StoreUnavailable(f"{path} is a folder. Name a file in it, such as traces.db.")
     if not os.path.exists(path):
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        target = os.path.realpath(path)  # O_EXCL does not follow a link
         # SQLite gives its side files the permissions of this one.
         with suppress(FileExistsError):
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            os.close(os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     elif 0 < os.path.getsize(path) < _SMALLEST_SQLITE_FILE:
         raise _not_a_database(path)  # SQLite would take a one-byte file for an empty one
-    return _identity(path) or _NOT_CHECKED
+    return os.stat(path)
 
 
 def _sqlite_engine(url: URL) -> Engine:
